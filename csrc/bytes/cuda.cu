@@ -1,0 +1,115 @@
+#include "bytes/kernels.h"
+#include "common/launch.cuh"
+#include "common/secret.h"
+
+namespace torchpqc {
+namespace {
+
+// A row gets 2^shift lanes: enough that each has a few 16-byte pieces, and a warp at most.
+TORCHPQC_SHARED int lane_shift(int bytes) {
+  int shift = 1;
+  while (shift < 5 && 128 << shift <= bytes) ++shift;
+  return shift;
+}
+
+// Calls body(piece, at) for this lane's share of `bytes` bytes. A piece is only there for its
+// type: a vector if the size and the addresses allow, else a byte.
+template <class Body, class... Addresses>
+TORCHPQC_DEVICE void for_each_piece(int shift, int bytes, Body body, Addresses... addresses) {
+  const int lane = threadIdx.x & ((1 << shift) - 1);
+  if (all_aligned(16, bytes, addresses...)) {
+#pragma unroll 1
+    for (int at = 16 * lane; at < bytes; at += 16 << shift) body(uint4{}, at);
+  } else {
+#pragma unroll 1
+    for (int at = lane; at < bytes; at += 1 << shift) body(uint8_t{}, at);
+  }
+}
+
+template <class Piece>
+TORCHPQC_DEVICE Piece read(Piece, const uint8_t* from) {
+  return *reinterpret_cast<const Piece*>(from);
+}
+
+template <class Piece>
+TORCHPQC_DEVICE void write(uint8_t* to, Piece piece) {
+  *reinterpret_cast<Piece*>(to) = piece;
+}
+
+TORCHPQC_DEVICE uint32_t differing_bits(uint8_t a, uint8_t b) { return a ^ b; }
+TORCHPQC_DEVICE uint32_t differing_bits(uint4 a, uint4 b) {
+  return (a.x ^ b.x) | (a.y ^ b.y) | (a.z ^ b.z) | (a.w ^ b.w);
+}
+
+template <class Word>
+TORCHPQC_DEVICE Word choose(uint32_t mask, Word yes, Word no) {
+  return (yes & mask) | (no & ~mask);
+}
+TORCHPQC_DEVICE uint4 choose(uint32_t mask, uint4 yes, uint4 no) {
+  return {choose(mask, yes.x, no.x), choose(mask, yes.y, no.y), choose(mask, yes.z, no.z),
+          choose(mask, yes.w, no.w)};
+}
+
+// All ones in every lane of the row if the strings are equal, else zero.
+TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_t* b, int bytes) {
+  uint32_t difference = 0;
+  const auto compare = [&](auto piece, int at) {
+    difference |= differing_bits(read(piece, a + at), read(piece, b + at));
+  };
+  for_each_piece(shift, bytes, compare, a, b);
+  return mask_if_zero(or_lanes(difference, shift));
+}
+
+__global__ void __launch_bounds__(kBlock) concat(const __grid_constant__ Concat k) {
+  const int shift = lane_shift(k.bytes);
+  const uint32_t row = row_of_thread(k, shift);
+  uint8_t* to = k.out[row];
+  for (int p = 0; p < k.parts; to += k.part_bytes[p++]) {
+    const uint8_t* from = k.part[p][row];
+    const auto copy = [&](auto piece, int at) { write(to + at, read(piece, from + at)); };
+    for_each_piece(shift, k.part_bytes[p], copy, to, from);
+  }
+}
+
+__global__ void __launch_bounds__(kBlock) equal(const Equal k) {
+  const int shift = lane_shift(k.bytes);
+  const uint32_t row = row_of_thread(k, shift);
+  *k.out[row] = mask_if_equal(shift, k.a[row], k.b[row], k.bytes) & 1;
+}
+
+__global__ void __launch_bounds__(kBlock) select_if_equal(const SelectIfEqual k) {
+  const int shift = lane_shift(k.compared_bytes);
+  const uint32_t row = row_of_thread(k, shift);
+  const uint32_t mask = mask_if_equal(shift, k.a[row], k.b[row], k.compared_bytes);
+  const uint8_t *yes = k.value[row], *no = k.otherwise[row];
+  uint8_t* to = k.out[row];
+  const auto select = [&](auto piece, int at) {
+    write(to + at, choose(mask, read(piece, yes + at), read(piece, no + at)));
+  };
+  for_each_piece(shift, k.selected_bytes, select, to, yes, no);
+}
+
+__global__ void __launch_bounds__(kBlock) wipe(const __grid_constant__ Wipe k) {
+  for (int i = 0; i < k.buffers; ++i) {
+    const int64_t begin = k.boundary(i, blockIdx.x);
+    const int bytes = k.boundary(i, blockIdx.x + 1) - begin;
+    uint8_t* to = reinterpret_cast<uint8_t*>(k.buffer[i]) + begin;
+    for_each_piece(7, bytes, [&](auto zeros, int at) { write(to + at, zeros); }, to);
+  }
+}
+static_assert(kBlock == 1 << 7);
+
+}  // namespace
+
+void Concat::cuda(Stream stream) const {
+  launch(concat, *this, stream, {.threads = 1 << lane_shift(bytes)});
+}
+void Equal::cuda(Stream stream) const {
+  launch(equal, *this, stream, {.threads = 1 << lane_shift(bytes)});
+}
+void SelectIfEqual::cuda(Stream stream) const {
+  launch(select_if_equal, *this, stream, {.threads = 1 << lane_shift(compared_bytes)});
+}
+void Wipe::cuda(Stream stream) const { launch(wipe, *this, stream, {.threads = kBlock}); }
+
+}  // namespace torchpqc

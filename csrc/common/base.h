@@ -1,0 +1,45 @@
+// What every kernel, CPU or CUDA, starts from. Nothing here knows of torch.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+// Code that both compilers see. Always inlined, also because CPU kernels are compiled once per
+// instruction set, and the linker must never share an out-of-line copy between those builds.
+#ifdef __CUDACC__
+#define TORCHPQC_SHARED __host__ __device__ __forceinline__
+#else
+#define TORCHPQC_SHARED inline __attribute__((always_inline))
+#endif
+
+namespace torchpqc {
+
+// A compile-time array that device code may index too.
+template <class T, int Size>
+struct Table {
+  T at[Size];
+};
+
+template <class T, int Size, class F>
+constexpr Table<T, Size> tabulate(F entry) {
+  Table<T, Size> table{};
+  for (int i = 0; i < Size; ++i) table.at[i] = static_cast<T>(entry(i));
+  return table;
+}
+
+// Calls f(std::integral_constant<int, value>) for a value among Choices.
+template <int... Choices, class F>
+void with_choice(int value, F f) {
+  ((value == Choices ? f(std::integral_constant<int, Choices>{}) : void()), ...);
+}
+
+// The same for First <= value <= Last.
+template <int First, int Last, class F>
+void with_constant(int value, F f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    with_choice<(First + I)...>(value, f);
+  }(std::make_integer_sequence<int, Last - First + 1>{});
+}
+
+}  // namespace torchpqc

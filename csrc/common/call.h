@@ -1,0 +1,148 @@
+// One call of a kernel: checks the operands, broadcasts them, and runs a back end over the rows.
+#pragma once
+
+#include <string.h>
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/kernel.h"
+
+namespace torchpqc {
+
+enum class Dtype { kUint8, kInt16, kBool, kOther };
+
+struct Operand {
+  char* data;
+  Dtype dtype;
+  int64_t element_bytes;
+  std::span<const int64_t> sizes, strides;  // Strides count elements.
+};
+
+struct Target {
+  Isa isa;
+  std::optional<Stream> stream;  // Set when the operands are on a GPU.
+};
+
+bool cpu_supports(Isa isa);
+
+// Supplied by whoever links the kernels: runs body over shares of [0, count) on a thread pool.
+void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body);
+
+constexpr int64_t kAny = -1;               // In the shape of a row: whatever size the operand has.
+constexpr int64_t kMaxRowBytes = 1 << 28;  // So that offsets within a row fit an int with room.
+constexpr int kVectorAligned = 16;
+constexpr int kUnaligned = 1;
+
+// A binding takes the outputs, inputs and parameters in order. Anything that would make the kernel
+// unsafe throws std::invalid_argument.
+class Call {
+ public:
+  using Shape = std::initializer_list<int64_t>;
+
+  Call(std::vector<Operand> outputs, std::vector<Operand> inputs, std::vector<int64_t> params,
+       Target target);
+
+  // These bind the next operand, whose last dimensions must be `row`, and return the size of kAny.
+  template <class T>
+  int output(Rows<T>& rows, Shape row, int alignment = kVectorAligned) {
+    return bind(rows, true, dtype_of<T>(), row, alignment);
+  }
+  template <class T>
+  int input(Rows<const T>& rows, Shape row, int alignment = kVectorAligned) {
+    return bind(rows, false, dtype_of<T>(), row, alignment);
+  }
+  int64_t param(int64_t least, int64_t most);
+
+  // For a kernel without rows: the next output as plain memory, and the units of work to share out.
+  std::span<char> buffer();
+  void set_rows(int64_t rows) { batch_ = {rows}; }
+
+  int outputs() const { return int(outputs_.size()); }
+  int inputs() const { return int(inputs_.size()); }
+  int batch_rank() const { return int(batch_.size()); }
+  static void require(bool condition, const char* what);
+
+  // Returns 0 after running the kernel. Otherwise nothing ran, and bit i says that operand i
+  // (outputs first) is scattered, misaligned or overlaps an output: call again with a copy of it.
+  template <class Kernel>
+  int64_t run(Kernel& kernel) {
+    return for_each_launch(kernel, [&] {
+      if (target_.stream) return run_cuda(kernel);
+      for_each_share(kernel.rows, [&](Range range) { run_cpu(kernel, range); });
+    });
+  }
+
+ private:
+  struct Bound {
+    RowLayout* layout;
+    const Operand* operand;
+    int bit;
+    int64_t row_bytes;
+    std::vector<int64_t> steps;  // Bytes along each batch dimension; 0 where it is broadcast.
+  };
+
+  template <class T>
+  static constexpr Dtype dtype_of() {
+    if constexpr (std::is_same_v<T, uint8_t>) return Dtype::kUint8;
+    if constexpr (std::is_same_v<T, int16_t>) return Dtype::kInt16;
+    if constexpr (std::is_same_v<T, bool>) return Dtype::kBool;
+  }
+
+  template <class Kernel>
+  void run_cpu(const Kernel& kernel, Range range) const {
+#ifdef __x86_64__
+    if (target_.isa == Isa::kAvx512) return kernel.template cpu<Isa::kAvx512>(range);
+    if (target_.isa == Isa::kAvx2) return kernel.template cpu<Isa::kAvx2>(range);
+#endif
+    kernel.template cpu<Isa::kPortable>(range);
+  }
+
+  template <class Kernel>
+  void run_cuda([[maybe_unused]] const Kernel& kernel) const {
+#ifdef TORCHPQC_CUDA
+    kernel.cuda(*target_.stream);
+#else
+    refuse_cuda();
+#endif
+  }
+
+  int bind(RowLayout& layout, bool is_output, Dtype dtype, Shape row, int alignment);
+  bool overlap(const Bound& a, const Bound& b) const;
+  void merge_dimensions();
+  int64_t for_each_launch(Batch& batch, const std::function<void()>& launch);
+  static void for_each_share(uint32_t rows, const std::function<void(Range)>& body);
+  [[noreturn]] static void refuse_cuda();
+
+  std::vector<Operand> outputs_, inputs_;
+  std::vector<int64_t> params_;
+  Target target_;
+  size_t next_output_ = 0, next_input_ = 0, next_param_ = 0;
+  std::vector<int64_t> batch_;  // That of the first output.
+  std::vector<Bound> bound_;
+  int64_t unusable_ = 0;
+};
+
+using Registry = std::map<std::string, std::function<int64_t(Call&)>, std::less<>>;
+Registry& kernels();
+
+// A static Binding makes a kernel callable by name.
+template <class Kernel>
+struct Binding {
+  Binding(const char* name, void (*bind)(Call&, Kernel&)) {
+    kernels()[name] = [bind](Call& call) {
+      struct Wiped : Kernel {  // Arguments may hold a seed.
+        ~Wiped() { explicit_bzero(this, sizeof(Kernel)); }
+      } kernel{};
+      bind(call, kernel);
+      return call.run<Kernel>(kernel);
+    };
+  }
+};
+
+}  // namespace torchpqc

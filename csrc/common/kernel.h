@@ -1,0 +1,51 @@
+// How a kernel sees its operands. A kernel is a struct of arguments that derives from Batch and
+// lists TORCHPQC_BACKENDS; its binding.cpp fills it in, and cpu.cpp and cuda.cu do the work.
+#pragma once
+
+#include "common/base.h"
+
+namespace torchpqc {
+
+// Where the rows of one operand lie. Rows come in groups of equal size, which is enough for slices
+// and for broadcasting: a key shared by a group has stride 0 and jumps to the next key after it.
+struct RowLayout {
+  char* first;
+  int64_t stride;       // Bytes from one row to the next.
+  int64_t jump;         // Further bytes after each group.
+  uint64_t reciprocal;  // ceil(2^64 / group size), or 0 when there is one group.
+
+  TORCHPQC_SHARED char* address(uint32_t row) const {
+    // The top word of row * reciprocal is row / group size: both are below 2^31.
+    const uint64_t low = uint64_t(row) * uint32_t(reciprocal);
+    const uint32_t group = (uint64_t(row) * uint32_t(reciprocal >> 32) + (low >> 32)) >> 32;
+    return first + row * stride + group * jump;
+  }
+};
+
+template <class T>
+struct Rows : RowLayout {
+  TORCHPQC_SHARED T* operator[](uint32_t row) const { return reinterpret_cast<T*>(address(row)); }
+};
+
+struct Batch {
+  uint32_t rows;  // At least 1, and below 2^31.
+};
+
+// The share of a batch that one CPU thread takes.
+struct Range {
+  uint32_t begin, end;
+};
+
+enum class Isa { kPortable, kAvx2, kAvx512 };
+
+struct Stream {
+  int device;
+  void* handle;
+};
+
+#define TORCHPQC_BACKENDS \
+  template <Isa>          \
+  void cpu(Range) const;  \
+  void cuda(Stream) const;
+
+}  // namespace torchpqc

@@ -1,0 +1,68 @@
+// The one way to start a CUDA kernel, and the pieces that tell a thread which row it has.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "common/kernel.h"
+
+#define TORCHPQC_DEVICE __device__ __forceinline__
+
+namespace torchpqc {
+
+constexpr int kWarp = 32;
+constexpr uint32_t kWholeWarp = 0xffffffff;
+constexpr int kBlock = 128;
+
+inline void check_cuda(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  std::string message = std::string("CUDA: ") + cudaGetErrorString(status);
+  if (status == cudaErrorNoKernelImageForDevice) {
+    message +=
+        ". torchpqc needs compute capability 8.0 or more, and a build for this GPU: reinstall it"
+        " on this machine, or with this GPU in TORCH_CUDA_ARCH_LIST";
+  } else if (status == cudaErrorInsufficientDriver || status == cudaErrorUnsupportedPtxVersion) {
+    message +=
+        ". The NVIDIA driver is too old for this build of torchpqc: update the driver, or reinstall"
+        " torchpqc on this machine with TORCHPQC_NVCC naming an nvcc that the driver supports";
+  }
+  throw std::runtime_error(message);
+}
+
+// Enough blocks to give each row `threads` threads, for each of y * z variants of the work.
+struct Grid {
+  int threads = 1;
+  int y = 1, z = 1;
+  int block = kBlock;
+};
+
+template <class Kernel>
+void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid grid) {
+  const int64_t blocks = (int64_t(kernel.rows) * grid.threads + grid.block - 1) / grid.block;
+  void* arguments[] = {const_cast<Kernel*>(&kernel)};
+  check_cuda(cudaSetDevice(stream.device));  // The caller's guard switches back.
+  check_cuda(cudaLaunchKernel(function, dim3(blocks, grid.y, grid.z), dim3(grid.block), arguments,
+                              0, static_cast<cudaStream_t>(stream.handle)));
+}
+
+// The row of a thread, when each row has 2^shift neighbouring threads. Threads past the end of the
+// batch repeat the last row, so that every warp stays whole for its shuffles and barriers.
+TORCHPQC_DEVICE uint32_t row_of_thread(const Batch& batch, int shift = 0) {
+  const uint32_t row = blockIdx.x * (blockDim.x >> shift) + (threadIdx.x >> shift);
+  return row < batch.rows ? row : batch.rows - 1;
+}
+
+// The OR of x over each group of 2^shift neighbouring lanes.
+TORCHPQC_DEVICE uint32_t or_lanes(uint32_t x, int shift) {
+  for (int bit = 0; bit < shift; ++bit) x |= __shfl_xor_sync(kWholeWarp, x, 1 << bit);
+  return x;
+}
+
+template <class... Addresses>
+TORCHPQC_DEVICE bool all_aligned(uintptr_t alignment, Addresses... addresses) {
+  return ((uintptr_t(addresses) | ...) & (alignment - 1)) == 0;
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,31 @@
+// The two tools for handling secrets: a mask that stays a mask, and the one way to make data
+// public.
+#pragma once
+
+#include <cstddef>
+
+#include "common/base.h"
+
+namespace torchpqc {
+
+// Does nothing. It has a file of its own so that the constant-time check can link in another.
+void mark_public(const void* data, size_t bytes);
+
+// Until a value has passed through here, no branch, address or division may depend on it.
+template <class T>
+TORCHPQC_SHARED T declassify(T value, [[maybe_unused]] const char* reason) {
+#ifndef __CUDA_ARCH__
+  mark_public(&value, sizeof value);
+#endif
+  return value;
+}
+
+// All ones if x is zero, else zero. The empty asm hides from the optimiser that there are only
+// two results, so it cannot turn a selection by this mask into a branch.
+TORCHPQC_SHARED uint32_t mask_if_zero(uint32_t x) {
+  uint32_t mask = (uint64_t(x) - 1) >> 32;
+  asm volatile("" : "+r"(mask));
+  return mask;
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,96 @@
+// Vectors as wide as the instruction set that this file is compiled for. CPU kernels are written
+// once against them, and keep their helpers in an unnamed namespace so that the builds never mix.
+#pragma once
+
+#include <cstring>
+
+#include "common/kernel.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace torchpqc {
+namespace {
+
+constexpr Isa kIsa = Isa::TORCHPQC_ISA;
+constexpr int kVectorBytes = kIsa == Isa::kAvx512 ? 64 : kIsa == Isa::kAvx2 ? 32 : 16;
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
+using I16 = int16_t __attribute__((vector_size(kVectorBytes)));
+using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
+using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
+using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
+using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
+
+template <class V>
+constexpr int kLanes = sizeof(V) / sizeof(V{}[0]);
+
+template <class T>
+inline T load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+inline void store(void* to, const T& value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+inline I16 splat(int16_t x) { return I16{} + x; }
+
+inline I16 mul_low(I16 a, I16 b) { return I16(U16(a) * U16(b)); }
+
+// mul_high: the top halves of the signed products.
+// mul_add_pairs: a[2i] * b[2i] + a[2i + 1] * b[2i + 1].
+#if defined(__AVX512BW__)
+inline I16 mul_high(I16 a, I16 b) { return I16(_mm512_mulhi_epi16(__m512i(a), __m512i(b))); }
+inline I32 mul_add_pairs(I16 a, I16 b) { return I32(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
+#elif defined(__AVX2__)
+inline I16 mul_high(I16 a, I16 b) { return I16(_mm256_mulhi_epi16(__m256i(a), __m256i(b))); }
+inline I32 mul_add_pairs(I16 a, I16 b) { return I32(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+#else
+inline I32 mul_even(I16 a, I16 b) { return (I32(U32(a) << 16) >> 16) * (I32(U32(b) << 16) >> 16); }
+inline I32 mul_odd(I16 a, I16 b) { return (I32(a) >> 16) * (I32(b) >> 16); }
+inline I16 mul_high(I16 a, I16 b) {
+  return I16((U32(mul_even(a, b)) >> 16) | (U32(mul_odd(a, b)) & 0xffff0000));
+}
+inline I32 mul_add_pairs(I16 a, I16 b) { return mul_even(a, b) + mul_odd(a, b); }
+#endif
+
+// Lane i of the result is lane source(i) of a followed by b; source must be a plain lambda.
+template <class V, class Source>
+inline V shuffle(V a, V b, Source) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+#ifdef __clang__
+    return V(__builtin_shufflevector(a, b, Source{}(I)...));
+#else
+    return V(__builtin_shuffle(a, b, V{Source{}(I)...}));
+#endif
+  }(std::make_integer_sequence<int, kLanes<V>>{});
+}
+
+// Swaps a[i + D] with b[i], for every i with bit D clear.
+template <int D, class V>
+inline void exchange(V& a, V& b) {
+  const V low = shuffle(a, b, [](int i) { return i & D ? kLanes<V> + i - D : i; });
+  b = shuffle(a, b, [](int i) { return i & D ? kLanes<V> + i : i + D; });
+  a = low;
+}
+
+// Transposes a square of lanes.
+template <class V, int D = kLanes<V> / 2>
+inline void transpose(V (&square)[kLanes<V>]) {
+  if constexpr (D > 0) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes<V>; ++i) {
+      if (!(i & D)) exchange<D>(square[i], square[i + D]);
+    }
+    transpose<V, D / 2>(square);
+  }
+}
+
+}  // namespace
+}  // namespace torchpqc

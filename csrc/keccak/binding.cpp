@@ -1,0 +1,39 @@
+#include "common/call.h"
+#include "common/system_random.h"
+#include "keccak/keccak.h"
+#include "keccak/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+// Parameters: rate, tail, bytes in the tail, streams (0 for one that has no dimension of its own in
+// the output), and whether a GPU gives each state a warp.
+const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
+  using namespace keccak;
+  k.rate = call.param(kSha3_512Rate, kShake128Rate);
+  call.require(k.rate == kSha3_512Rate || k.rate == kShake256Rate || k.rate == kShake128Rate,
+               "no SHA-3 function has that rate");
+  k.tail = call.param(0, INT64_MAX);
+  const int tail_bytes = call.param(1, 8);
+  const int streams = call.param(0, 256);
+  k.streams = streams ? streams : 1;
+  k.warp_per_state = call.param(0, 1);
+  k.length = streams ? call.output(k.digests, {k.streams, kAny}, kUnaligned)
+                     : call.output(k.digests, {kAny}, kUnaligned);
+  k.parts = call.inputs();
+  call.require(k.parts <= Sponge::kMaxParts, "too many operands");
+  for (int p = 0; p < k.parts; ++p) {
+    k.tail_at += k.part_bytes[p] = call.input(k.part[p], {kAny}, kUnaligned);
+  }
+  k.message_bytes = k.tail_at + tail_bytes;
+});
+
+// The output is one list of rows, so that one launch numbers them all and no number repeats.
+const Binding<RandomRows> random_rows("random_rows", [](Call& call, RandomRows& k) {
+  k.length = call.output(k.out, {kAny}, kUnaligned);
+  call.require(call.batch_rank() == 1, "the output must have two dimensions");
+  system_random(k.key, sizeof k.key);
+});
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,66 @@
+#include "keccak/kernels.h"
+#include "keccak/simd.h"
+
+namespace torchpqc {
+namespace {
+
+using namespace keccak;
+
+// Writes bytes [at, at + rate) of a job's message, tail included, over a zeroed block.
+void read_block(const Sponge& sponge, Job job, int at, uint8_t* block) {
+  for (int p = 0, start = -at; p < sponge.parts; start += sponge.part_bytes[p++]) {
+    const int end = start + sponge.part_bytes[p];
+    const int from = start > 0 ? start : 0, to = end < sponge.rate ? end : sponge.rate;
+    if (from < to) std::memcpy(block + from, sponge.part[p][job.row] + (from - start), to - from);
+  }
+  const int tail = sponge.tail_at > at ? sponge.tail_at - at : 0;
+  if (tail < sponge.rate) {
+    store(block + tail, sponge.tail_word(job.stream, at + tail));
+    store(block + sponge.rate, uint64_t{0});
+  }
+}
+
+// Permutes and copies out until each of the first `count` destinations has `length` bytes.
+void squeeze_all(States& states, int rate, uint8_t* const* to, int count, int length) {
+  Blocks blocks;
+  for (int at = 0; at < length; at += rate) {
+    const int bytes = length - at < rate ? length - at : rate;
+    states.permute();
+    states.squeeze(blocks, bytes);
+    for (int s = 0; s < count; ++s) std::memcpy(to[s] + at, blocks.of[s], bytes);
+  }
+}
+
+}  // namespace
+
+template <>
+void Sponge::cpu<kIsa>(Range range) const {
+  for_each_group(range, streams, [&](const Job* jobs, int count) {
+    States states;
+    for (int at = 0; at < message_bytes; at += rate) {
+      if (at > 0) states.permute();
+      Blocks blocks{};
+      for (int s = 0; s < count; ++s) read_block(*this, jobs[s], at, blocks.of[s]);
+      states.absorb(blocks, rate);
+    }
+    states.word[rate / 8 - 1] ^= kLastBit;
+    uint8_t* to[kStates];
+    for (int s = 0; s < count; ++s) to[s] = digests[jobs[s].row] + jobs[s].stream * length;
+    squeeze_all(states, rate, to, count, length);
+  });
+}
+
+template <>
+void RandomRows::cpu<kIsa>(Range range) const {
+  for_each_group(range, 1, [&](const Job* jobs, int count) {
+    States states;
+    uint8_t* to[kStates];
+    for (int i = 0; i < 4; ++i) states.word[i] ^= key[i];
+    for (int s = 0; s < count; ++s) states.word[4][s] = jobs[s].row, to[s] = out[jobs[s].row];
+    states.word[5] ^= kShakePad;
+    states.word[kShake256Rate / 8 - 1] ^= kLastBit;
+    squeeze_all(states, kShake256Rate, to, count, length);
+  });
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,148 @@
+#include "keccak/keccak.cuh"
+#include "keccak/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+using namespace keccak;
+
+// Bytes [at, at + 8) of a string of `size` bytes, with zeros where they fall outside it.
+TORCHPQC_DEVICE uint64_t read_aligned(const uint8_t* string, int size, int at) {
+  return unsigned(at) < unsigned(size) ? *reinterpret_cast<const uint64_t*>(string + at) : 0;
+}
+
+// The same for any address, size and offset.
+__device__ __noinline__ uint64_t read_unaligned(const uint8_t* string, int size, int at) {
+  if (at <= -8 || at >= size) return 0;
+  if (at >= 8 && at + 16 <= size) {
+    const int skew = uintptr_t(string + at) % 8;
+    const auto* words = reinterpret_cast<const uint64_t*>(string + at - skew);
+    return words[0] >> 8 * skew | words[1] << 8 << (56 - 8 * skew);
+  }
+  uint64_t word = 0;
+  for (int i = 0; i < 8; ++i) {
+    if (unsigned(at + i) < unsigned(size)) word |= uint64_t(string[at + i]) << 8 * i;
+  }
+  return word;
+}
+
+// Writes the first min(bytes, 8) bytes of a word.
+__device__ __noinline__ void write_word(uint8_t* to, int bytes, uint64_t word) {
+  if (bytes >= 8 && all_aligned(8, to)) {
+    *reinterpret_cast<uint64_t*>(to) = word;
+  } else {
+    for (int i = 0; i < 8 && i < bytes; ++i) to[i] = word >> 8 * i;
+  }
+}
+
+template <int Rate>
+TORCHPQC_DEVICE void squeeze(ThreadState& state, uint8_t* to, int length) {
+  for (int left = length; left > 0; left -= Rate, to += Rate) {
+    state.permute();
+    if (left <= Rate && all_aligned(16, to, left)) {
+#pragma unroll
+      for (int i = 0; i < Rate / 16; ++i) {
+        const ulonglong2 pair{state.word[2 * i], state.word[2 * i + 1]};
+        if (16 * i < left) reinterpret_cast<ulonglong2*>(to)[i] = pair;
+      }
+    } else if (all_aligned(8, to, left)) {
+#pragma unroll
+      for (int i = 0; i < Rate / 8; ++i) {
+        if (8 * i < left) reinterpret_cast<uint64_t*>(to)[i] = state.word[i];
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < Rate / 8; ++i) write_word(to + 8 * i, left - 8 * i, state.word[i]);
+    }
+  }
+}
+
+template <int Rate>
+TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t row, int at) {
+#pragma unroll 1
+  for (int p = 0, from = at; p < sponge.parts; from -= sponge.part_bytes[p++]) {
+    const int size = sponge.part_bytes[p];
+    if (from >= size || from <= -Rate) continue;
+    const uint8_t* part = sponge.part[p][row];
+    if (all_aligned(8, part, size, from)) {
+#pragma unroll
+      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_aligned(part, size, from + 8 * i);
+    } else {
+#pragma unroll
+      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_unaligned(part, size, from + 8 * i);
+    }
+  }
+  if (at + Rate <= sponge.tail_at) return;
+  // The tail reaches into two words at most, so it is shifted twice and not once for each word.
+  const int first = (sponge.tail_at - at) >> 3;
+  const uint64_t low = sponge.tail_word(blockIdx.y, at + 8 * first);
+  const uint64_t high = sponge.tail_word(blockIdx.y, at + 8 * first + 8);
+#pragma unroll
+  for (int i = 0; i < Rate / 8; ++i) {
+    if (i == first) state.word[i] ^= low;
+    if (i == first + 1) state.word[i] ^= high;
+  }
+}
+
+template <int Rate>
+__global__ void __launch_bounds__(kBlock) sponge_by_thread(const __grid_constant__ Sponge sponge) {
+  const uint32_t row = row_of_thread(sponge);
+  ThreadState state;
+  absorb<Rate>(state, sponge, row, 0);
+  for (int at = Rate; at < sponge.message_bytes; at += Rate) {
+    state.permute();
+    absorb<Rate>(state, sponge, row, at);
+  }
+  state.word[Rate / 8 - 1] ^= kLastBit;
+  squeeze<Rate>(state, sponge.digests[row] + blockIdx.y * sponge.length, sponge.length);
+}
+
+__global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__ Sponge sponge) {
+  const uint32_t row = row_of_thread(sponge, 5);
+  WarpState state;
+  const int mine = 8 * state.lane;
+  const auto read = [&](int block) {
+    uint64_t word = 0;
+    if (mine >= sponge.rate || block >= sponge.message_bytes) return word;
+    for (int p = 0, from = block + mine; p < sponge.parts; from -= sponge.part_bytes[p++]) {
+      const uint8_t* part = sponge.part[p][row];
+      const int size = sponge.part_bytes[p];
+      word ^= all_aligned(8, part, size, from) ? read_aligned(part, size, from)
+                                               : read_unaligned(part, size, from);
+    }
+    return word ^ sponge.tail_word(blockIdx.y, block + mine);
+  };
+  state.word = read(0);
+  for (int at = sponge.rate; at < sponge.message_bytes; at += sponge.rate) {
+    const uint64_t next = read(at);
+    state.permute();
+    state.word ^= next;
+  }
+  if (mine + 8 == sponge.rate) state.word ^= kLastBit;
+  uint8_t* digest = sponge.digests[row] + blockIdx.y * sponge.length;
+  for (int at = 0; at < sponge.length; at += sponge.rate) {
+    state.permute();
+    const int left = sponge.length - at - mine;
+    if (mine < sponge.rate && left > 0) write_word(digest + at + mine, left, state.word);
+  }
+}
+
+__global__ void __launch_bounds__(kBlock) random_rows(const RandomRows random) {
+  const uint32_t row = row_of_thread(random);
+  ThreadState state{{random.key[0], random.key[1], random.key[2], random.key[3], row, kShakePad}};
+  state.word[kShake256Rate / 8 - 1] = kLastBit;
+  squeeze<kShake256Rate>(state, random.out[row], random.length);
+}
+
+}  // namespace
+
+void Sponge::cuda(Stream stream) const {
+  if (warp_per_state)
+    return launch(sponge_by_warp, *this, stream, {.threads = kWarp, .y = streams});
+  with_choice<kSha3_512Rate, kShake256Rate, kShake128Rate>(
+      rate, [&](auto r) { launch(sponge_by_thread<r.value>, *this, stream, {.y = streams}); });
+}
+
+void RandomRows::cuda(Stream stream) const { launch(random_rows, *this, stream, {}); }
+
+}  // namespace torchpqc

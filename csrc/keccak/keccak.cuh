@@ -1,0 +1,77 @@
+// Keccak on the GPU: a state in one thread for throughput, or across a warp for half the latency.
+#pragma once
+
+#include "common/launch.cuh"
+#include "common/ptx.cuh"
+#include "keccak/keccak.h"
+
+namespace torchpqc::keccak {
+namespace {
+
+__constant__ const auto kDeviceRoundConstants = kRoundConstants;
+
+struct Bits {
+  static TORCHPQC_DEVICE uint64_t join(uint32_t low, uint32_t high) {
+    return uint64_t(high) << 32 | low;
+  }
+  // Left to itself the compiler shares theta's two-input XORs, which takes more instructions.
+  static TORCHPQC_DEVICE uint64_t xor3(uint64_t a, uint64_t b, uint64_t c) {
+    return join(ptx::lop3<0x96>(a, b, c), ptx::lop3<0x96>(a >> 32, b >> 32, c >> 32));
+  }
+  static TORCHPQC_DEVICE uint64_t rotate(uint64_t x, int n) {
+    const uint32_t low = n < 32 ? x : x >> 32, high = n < 32 ? x >> 32 : x;
+    return join(__funnelshift_l(high, low, n), __funnelshift_l(low, high, n));
+  }
+};
+
+struct ThreadState {
+  uint64_t word[kWords] = {};
+
+  TORCHPQC_DEVICE void permute() {
+#pragma unroll 2
+    for (int r = 0; r < kRounds; ++r) round<Bits>(word, kDeviceRoundConstants.at[r], AllWords{});
+  }
+};
+
+// What a lane of a WarpState needs to know, a byte each: its rotation, and the lanes whose rotated
+// words pi brings to its own place and to the two places after it.
+constexpr auto kRoutes = tabulate<uint32_t, kWarp>([](int lane) {
+  const int word = lane % kWords;
+  uint32_t route = kRho.at[word] << 24;
+  for (int from = 0; from < kWords; ++from) {
+    const int ahead = (pi(from) % 5 + 5 - word % 5) % 5;
+    if (pi(from) / 5 == word / 5 && ahead < 3) route |= from << 8 * ahead;
+  }
+  return route;
+});
+__device__ const auto kDeviceRoutes = kRoutes;
+
+// Lane i < 25 holds word i. The other lanes compute along, and nobody reads them.
+struct WarpState {
+  const int lane = threadIdx.x % kWarp;
+  const uint32_t route = kDeviceRoutes.at[lane];
+  uint64_t word = 0;
+
+  static TORCHPQC_DEVICE uint64_t from(uint64_t x, int lane) {
+    return __shfl_sync(kWholeWarp, x, lane);
+  }
+
+  TORCHPQC_DEVICE void permute() {
+    const auto after = [&](int n) { return (lane + n) % kWords; };
+    const uint64_t iota = lane == 0 ? ~0ull : 0;
+#pragma unroll 4
+    for (int r = 0; r < kRounds; ++r) {
+      const uint64_t parity =
+          Bits::xor3(Bits::xor3(word, from(word, after(5)), from(word, after(10))),
+                     from(word, after(15)), from(word, after(20)));
+      const uint64_t b = Bits::rotate(
+          Bits::xor3(word, from(parity, after(4)), Bits::rotate(from(parity, after(1)), 1)),
+          route >> 24);
+      word = from(b, route & 31) ^ (~from(b, route >> 8 & 31) & from(b, route >> 16 & 31)) ^
+             (kDeviceRoundConstants.at[r] & iota);
+    }
+  }
+};
+
+}  // namespace
+}  // namespace torchpqc::keccak

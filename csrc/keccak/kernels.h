@@ -1,0 +1,36 @@
+#pragma once
+
+#include "common/kernel.h"
+
+namespace torchpqc {
+
+// Hashes each row `streams` times. The message is the parts, then the tail; stream s adds s to the
+// tail's first byte. The tail ends with the byte that holds the domain bits and starts the padding.
+struct Sponge : Batch {
+  static constexpr int kMaxParts = 4;
+  Rows<uint8_t> digests;  // [streams, length]
+  Rows<const uint8_t> part[kMaxParts];
+  int part_bytes[kMaxParts];
+  int parts, streams, length, rate;
+  uint64_t tail;
+  int tail_at, message_bytes;  // Where the tail starts and ends.
+  bool warp_per_state;
+  TORCHPQC_BACKENDS
+
+  // The tail's share of the eight bytes of the message that start at `at`.
+  TORCHPQC_SHARED uint64_t tail_word(int stream, int at) const {
+    const int shift = tail_at - at;
+    if (shift <= -8 || shift >= 8) return 0;
+    return shift >= 0 ? (tail + stream) << 8 * shift : (tail + stream) >> -8 * shift;
+  }
+};
+
+// Row i is SHAKE256(key || i), with i as eight little-endian bytes.
+struct RandomRows : Batch {
+  Rows<uint8_t> out;
+  int length;
+  uint64_t key[4];
+  TORCHPQC_BACKENDS
+};
+
+}  // namespace torchpqc

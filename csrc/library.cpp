@@ -1,0 +1,76 @@
+// The kernels as torch sees them. This is the only file that includes a torch header, and it uses
+// the stable ABI alone, so one binary serves every torch from 2.10 on.
+#include <torch/csrc/stable/accelerator.h>
+#include <torch/csrc/stable/library.h>
+#include <torch/csrc/stable/ops.h>
+#include <torch/csrc/stable/tensor.h>
+
+#include "common/call.h"
+
+// Weak, so that the binary also loads beside a CPU-only torch.
+extern "C" __attribute__((weak)) AOTITorchError aoti_torch_get_current_cuda_stream(int32_t, void**);
+
+namespace torchpqc {
+namespace {
+
+using torch::stable::Tensor;
+
+Dtype dtype_of(const Tensor& tensor) {
+  int32_t code;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(tensor.get(), &code));
+  if (code == aoti_torch_dtype_uint8()) return Dtype::kUint8;
+  if (code == aoti_torch_dtype_int16()) return Dtype::kInt16;
+  return code == aoti_torch_dtype_bool() ? Dtype::kBool : Dtype::kOther;
+}
+
+std::vector<Operand> describe(const std::vector<Tensor>& tensors, const Tensor& first) {
+  std::vector<Operand> operands;
+  operands.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    Call::require(tensor.is_cuda() == first.is_cuda() &&
+                      (tensor.is_cpu() || tensor.get_device_index() == first.get_device_index()),
+                  "the operands are on different devices");
+    const auto sizes = tensor.sizes(), strides = tensor.strides();
+    operands.push_back({static_cast<char*>(tensor.data_ptr()),
+                        dtype_of(tensor),
+                        int64_t(tensor.element_size()),
+                        {sizes.data(), sizes.size()},
+                        {strides.data(), strides.size()}});
+  }
+  return operands;
+}
+
+// Runs a kernel on the current stream, and returns what Call::run does.
+int64_t launch(std::string name, std::vector<Tensor> outputs, std::vector<Tensor> inputs,
+               std::vector<int64_t> params, int64_t isa) try {
+  const auto kernel = kernels().find(name);
+  Call::require(kernel != kernels().end(), "there is no such kernel");
+  Call::require(!outputs.empty(), "too few operands");
+  const Tensor& first = outputs.front();
+  Target target{static_cast<Isa>(isa), std::nullopt};
+  std::optional<torch::stable::accelerator::DeviceGuard> guard;
+  if (first.is_cuda()) {
+    Stream& stream = target.stream.emplace(Stream{first.get_device_index(), nullptr});
+    guard.emplace(stream.device);
+    STD_TORCH_CHECK(aoti_torch_get_current_cuda_stream, "this torch has no CUDA streams");
+    TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(stream.device, &stream.handle));
+  }
+  Call call(describe(outputs, first), describe(inputs, first), std::move(params), target);
+  return kernel->second(call);
+} catch (const std::invalid_argument& error) {
+  throw std::invalid_argument(name + ": " + error.what());
+}
+
+}  // namespace
+
+void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
+  torch::stable::parallel_for(0, count, 1, body);
+}
+
+STABLE_TORCH_LIBRARY_FRAGMENT(torchpqc, m) {
+  m.def("_launch(str kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");
+}
+STABLE_TORCH_LIBRARY_IMPL(torchpqc, CPU, m) { m.impl("_launch", TORCH_BOX(&launch)); }
+STABLE_TORCH_LIBRARY_IMPL(torchpqc, CUDA, m) { m.impl("_launch", TORCH_BOX(&launch)); }
+
+}  // namespace torchpqc

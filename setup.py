@@ -1,0 +1,21 @@
+import shutil
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+sys.path.insert(0, str(Path(__file__).resolve().parent))
+import native_build
+
+
+class BuildWithNinja(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        library = native_build.extension(native_build.Build())
+        target = Path(self.get_ext_fullpath(ext.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)  # A running program may have the old one mapped.
+        shutil.copy(library, target)
+
+
+setup(ext_modules=[Extension("torchpqc._C", sources=[])], cmdclass={"build_ext": BuildWithNinja})
