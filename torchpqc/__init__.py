@@ -1,0 +1,22 @@
+"""Post-quantum key encapsulation as batched PyTorch ops."""
+
+from . import ops
+from .base import KEM, Encapsulation, KeyPair, kem, schemes
+from .convert import from_bytes, to_bytes
+from .errors import InvalidInputError
+from .randomness import fill_random_
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "KEM",
+    "Encapsulation",
+    "InvalidInputError",
+    "KeyPair",
+    "fill_random_",
+    "from_bytes",
+    "kem",
+    "ops",
+    "schemes",
+    "to_bytes",
+]

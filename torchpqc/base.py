@@ -1,0 +1,193 @@
+"""The KEM that users hold: the same interface for every scheme."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import errors, randomness
+from .families import SCHEMES
+from .families.scheme import Status
+from .operations import OPERATIONS
+
+Batch = int | Sequence[int]
+
+
+def _describe(result: Any) -> str:
+    fields = (
+        f"{name}=<{list(tensor.shape)} on {tensor.device}>" if isinstance(tensor, Tensor) else name
+        for name, tensor in zip(result._fields, result, strict=True)
+    )
+    return f"{type(result).__name__}({', '.join(fields)})"
+
+
+class KeyPair(NamedTuple):
+    """Rows of keys. Its repr shows no bytes."""
+
+    public_key: Tensor
+    secret_key: Tensor
+
+    def __repr__(self) -> str:
+        return _describe(self)
+
+
+class Encapsulation(NamedTuple):
+    """Rows of secrets and their ciphertexts, in the order of FIPS 203. Its repr shows no bytes."""
+
+    shared_secret: Tensor
+    ciphertext: Tensor
+
+    def __repr__(self) -> str:
+        return _describe(self)
+
+
+def _call(operation: str, scheme: str, **tensors: Tensor) -> Any:
+    for name, tensor in tensors.items():
+        errors.require_bytes(name, tensor)
+    return OPERATIONS[operation](*tensors.values(), scheme)
+
+
+class Hazmat:
+    """A scheme's inner encryption. **Hazardous**: chosen ciphertexts break it and reveal the key.
+
+    It takes the KEM's own keys and checks none of them.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.message_bytes: int = SCHEMES[name].message_bytes
+        self.coins_bytes: int = SCHEMES[name].coins_bytes
+
+    def encrypt(self, public_key: Tensor, message: Tensor, coins: Tensor) -> Tensor:
+        """Encrypts each message. Coins are seeds: secret, used once, and never broadcast."""
+        ciphertext: Tensor = _call(
+            "encrypt", self._name, public_key=public_key, message=message, coins=coins
+        )
+        return ciphertext
+
+    def decrypt(self, secret_key: Tensor, ciphertext: Tensor) -> Tensor:
+        """The message of each ciphertext, whether or not it was honestly made."""
+        message: Tensor = _call("decrypt", self._name, secret_key=secret_key, ciphertext=ciphertext)
+        return message
+
+
+class KEM:
+    """One parameter set of a key-encapsulation mechanism. Get it from `torchpqc.kem`.
+
+    Keys, ciphertexts and secrets are rows of uint8 tensors, and leading dimensions broadcast. A key
+    that many rows share is checked and expanded once. Results are on the device of the inputs.
+    """
+
+    def __init__(self, name: str) -> None:
+        scheme = SCHEMES[_official_name(name)]
+        self.name: str = scheme.name
+        self.status: Status = scheme.status
+        self.public_key_bytes: int = scheme.public_key_bytes
+        self.secret_key_bytes: int = scheme.secret_key_bytes
+        self.ciphertext_bytes: int = scheme.ciphertext_bytes
+        self.shared_secret_bytes: int = scheme.shared_secret_bytes
+        self.keygen_seed_bytes: int = scheme.keygen_seed_bytes
+        self.encapsulation_seed_bytes: int = scheme.encapsulation_seed_bytes
+        self.hazmat = Hazmat(scheme.name)
+
+    def __repr__(self) -> str:
+        return f"torchpqc.kem({self.name!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return kem, (self.name,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, KEM) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def keygen(self, batch: Batch = (), *, device: torch.device | str | None = None) -> KeyPair:
+        """New key pairs from the system's randomness: one, or a batch of that size or shape."""
+        shape = errors.batch_shape(batch)
+        if device is not None:
+            errors.require_device(torch.device(device))
+        return KeyPair(*OPERATIONS["keygen"](randomness.token(device), self.name, shape))
+
+    def keygen_from_seed(self, seed: Tensor) -> KeyPair:
+        """The key pair of each seed. A seed is as secret as its key, and must be uniformly random."""
+        return KeyPair(*_call("keygen_from_seed", self.name, seed=seed))
+
+    def encapsulate(
+        self, public_key: Tensor, *, batch: Batch = (), check: bool = True
+    ) -> Encapsulation:
+        """A fresh shared secret and its ciphertext for each row.
+
+        `batch` broadcasts with the keys, to make many encapsulations under each. A key that fails
+        `check_public_key` raises InvalidInputError. `check=False` saves that wait for the device,
+        and leaves it to the caller to drop such rows.
+        """
+        errors.require_bytes("public_key", public_key)
+        shape = errors.batch_shape(batch)
+        op = OPERATIONS["encapsulate" if check else "encapsulate_unchecked"]
+        return Encapsulation(*op(randomness.token(public_key.device), public_key, self.name, shape))
+
+    def encapsulate_from_seed(
+        self, public_key: Tensor, seed: Tensor, *, check: bool = True
+    ) -> Encapsulation:
+        """`encapsulate` with given randomness, for test vectors, CUDA graphs and derandomised protocols.
+
+        **Hazardous**: whoever knows a seed knows its secret, and a recipient learns the seed. Each
+        must be uniformly random and used once.
+        """
+        name = "encapsulate_from_seed" if check else "encapsulate_from_seed_unchecked"
+        return Encapsulation(*_call(name, self.name, public_key=public_key, seed=seed))
+
+    def decapsulate(self, secret_key: Tensor, ciphertext: Tensor, *, check: bool = True) -> Tensor:
+        """The shared secret of each ciphertext.
+
+        A wrong ciphertext gives an unrelated secret, and no sign of that. Rows that fail
+        `check_secret_key` or `check_ciphertext` raise InvalidInputError, unless `check=False`.
+        """
+        name = "decapsulate" if check else "decapsulate_unchecked"
+        secret: Tensor = _call(name, self.name, secret_key=secret_key, ciphertext=ciphertext)
+        return secret
+
+    def check_public_key(self, public_key: Tensor) -> Tensor:
+        """A bool for each row: whether `encapsulate` accepts it."""
+        ok: Tensor = _call("check_public_key", self.name, public_key=public_key)
+        return ok
+
+    def check_secret_key(self, secret_key: Tensor) -> Tensor:
+        """A bool for each row: whether `decapsulate` accepts it."""
+        ok: Tensor = _call("check_secret_key", self.name, secret_key=secret_key)
+        return ok
+
+    def check_ciphertext(self, ciphertext: Tensor) -> Tensor:
+        """A bool for each row: whether it is well formed, which says nothing of whether it is honest."""
+        ok: Tensor = _call("check_ciphertext", self.name, ciphertext=ciphertext)
+        return ok
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "")
+
+
+_NAMES = {_plain(name): name for name in SCHEMES}
+
+
+def _official_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"name: expected a str, got {type(name).__name__}")
+    if _plain(name) in _NAMES:
+        return _NAMES[_plain(name)]
+    near = [_NAMES[match] for match in difflib.get_close_matches(_plain(name[:64]), _NAMES)]
+    hint = f". Did you mean {' or '.join(near)}?" if near else ""
+    raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")
+
+
+def schemes() -> list[str]:
+    """The name of every parameter set."""
+    return list(SCHEMES)
+
+
+def kem(name: str) -> KEM:
+    """The KEM of that name. Case, "-" and "_" are ignored."""
+    return KEM(name)

@@ -1,0 +1,94 @@
+"""Cuts a batch into pieces whose scratch is bounded, expanding each key only once."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .families import Scheme
+from .families.scheme import Step
+from .ops._secrets import Wiping
+from .ops._shapes import Shape
+
+Index = tuple[slice, ...]
+
+
+def scratch_budget(device: torch.device) -> int:
+    """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin."""
+    if device.type == "cuda":
+        return 1920 << 20
+    # Enough to hide the host's work, yet little enough to stay near the cores' caches.
+    return min(8 * torch.get_num_threads(), 224) << 20
+
+
+def pieces(shape: Shape, limit: int) -> list[Index]:
+    """Slices that cover a shape in nearly equal pieces of at most `limit` rows, or of one."""
+    cuts = []
+    for size in reversed(shape):
+        step = -(-size // -(-size // max(limit, 1)))
+        cuts.append([slice(at, at + step) for at in range(0, size, step)])
+        limit = limit // size if step == size else 1
+    return list(itertools.product(*reversed(cuts)))
+
+
+def _cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
+    """Each tensor's part of a piece. What is broadcast stays whole."""
+    parts = []
+    for tensor in tensors:
+        sizes = tensor.shape[:-1]
+        cuts = zip(sizes, index[len(batch) - len(sizes) :], strict=True)
+        parts.append(tensor[tuple(slice(None) if size == 1 else cut for size, cut in cuts)])
+    return parts
+
+
+def run(
+    scheme: Scheme,
+    batch: Shape,
+    key: Tensor | None,
+    expand: Callable[..., Step],
+    tensors: Sequence[Tensor],
+) -> None:
+    """Calls expand(key)(*tensors) piece by piece. The last tensor has the whole batch shape.
+
+    Without a key, every row counts as having its own. The caller has a Wiping scope open.
+    """
+    if not (rows := math.prod(batch)):
+        return
+    budget = scratch_budget(tensors[-1].device)
+    key_bytes, row_bytes = scheme.scratch_bytes()
+    # An op may copy a scattered operand. No op reads more than the key, or than the rest.
+    key_bytes += 0 if key is None else key.shape[-1]
+    row_bytes += sum(tensor.shape[-1] for tensor in tensors)
+    keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
+    if math.prod(keys) * key_bytes + rows * row_bytes <= budget:
+        expand(key)(*tensors)
+        return
+
+    # Take as many keys as fit with all of their rows. If not even one does, cut its rows too.
+    shared = tuple(size if own == 1 else 1 for size, own in zip(batch, keys, strict=True))
+    row_pieces = pieces(shared, (budget - key_bytes) // row_bytes)
+    for key_piece in pieces(keys, budget // (key_bytes + math.prod(shared) * row_bytes)):
+        with Wiping():
+            step = expand(None if key is None else _cut([key], batch, key_piece)[0])
+            for row_piece in row_pieces:
+                both = zip(keys, key_piece, row_piece, strict=True)
+                index = tuple(of_rows if own == 1 else of_keys for own, of_keys, of_rows in both)
+                with Wiping():
+                    step(*_cut(tensors, batch, index))
+            del step  # It holds the expanded keys, and the next ones need the room.
+
+
+def run_check(batch: Shape, check: Step, rows: Tensor, ok: Tensor) -> None:
+    """Calls check(rows, ok) piece by piece. The caller has a Wiping scope open.
+
+    A check may copy its rows and keep a digest of each, which the budget's margin absorbs.
+    """
+    limit = scratch_budget(ok.device) // (rows.shape[-1] + 64)
+    if math.prod(batch) <= limit:
+        check(rows, ok)
+        return
+    for index in pieces(batch, limit):
+        with Wiping():
+            check(rows[index], ok[index])

@@ -1,0 +1,152 @@
+"""Checks of a KEM's arguments, and errors that say what the caller probably meant."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .families import SCHEMES, Scheme
+from .ops._call import dtype_name
+from .ops._shapes import Shape
+
+_ROWS_SHOWN = 8
+
+
+class InvalidInputError(ValueError):
+    """Some rows failed the scheme's own input check.
+
+    `argument` names the tensor, and `rows` lists the offenders as indices into its flattened batch.
+    """
+
+    def __init__(self, message: str, argument: str, rows: list[int]) -> None:
+        super().__init__(message)
+        self.argument = argument
+        self.rows = rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.args[0], self.argument, self.rows), self.__dict__
+
+
+def invalid_rows(scheme: Scheme, field: str, ok: Tensor) -> InvalidInputError:
+    rows = (~ok).reshape(-1).nonzero().view(-1).tolist()
+    shown = ", ".join(map(str, rows[:_ROWS_SHOWN])) + ", ..." * (len(rows) > _ROWS_SHOWN)
+    message = (
+        f"{field}: {len(rows)} of {ok.numel()} rows failed the input check of {scheme.name} "
+        f"({scheme.checks[field].fault}): {shown}. check_{field}() gives a verdict for each row, "
+        "and check=False computes all of them"
+    )
+    return InvalidInputError(message, field, rows)
+
+
+def argument_name(field: str) -> str:
+    return "seed" if field.endswith("_seed") else field
+
+
+def require_bytes(name: str, value: object) -> None:
+    """Refuses anything but a dense uint8 tensor with at least one dimension."""
+    if not isinstance(value, Tensor):
+        hint = _type_hint(value)
+        raise TypeError(f"{name}: expected a uint8 tensor, got {type(value).__name__}{hint}")
+    if value.dtype != torch.uint8:
+        hint = ". Use .view(torch.uint8) for the same bytes" if value.dtype == torch.int8 else ""
+        raise TypeError(f"{name}: expected dtype uint8, got {dtype_name(value.dtype)}{hint}")
+    if value.layout != torch.strided or value.is_nested:
+        raise TypeError(f"{name}: expected a dense tensor, got a sparse or nested one")
+    if value.dim() == 0:
+        raise ValueError(f"{name}: expected rows of bytes, got a tensor with no dimensions")
+
+
+def _type_hint(value: object) -> str:
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return f". Pass one of its fields: {' or '.join(value._fields)}"
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    if isinstance(first, bytes | bytearray | memoryview):
+        return ". Convert it with torchpqc.from_bytes"
+    if first is not value and isinstance(first, Tensor):
+        return ". Join the rows with torch.stack"
+    return ". Convert it with torch.from_dlpack" if hasattr(value, "__dlpack__") else ""
+
+
+def require_size(scheme: Scheme, field: str, tensor: Tensor) -> None:
+    if tensor.shape[-1] != scheme.size(field):
+        raise ValueError(
+            f"{argument_name(field)}: expected shape [..., {scheme.size(field)}] for {scheme.name}, "
+            f"got {list(tensor.shape)}{_size_hint(scheme, field, tensor.shape)}"
+        )
+
+
+def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
+    got, expected = shape[-1], scheme.size(field)
+    if field.endswith("_key") and got == scheme.keygen_seed_bytes:
+        return ". That is the size of a seed: keygen_from_seed turns it into keys"
+    for other in ("public_key", "secret_key", "ciphertext", "shared_secret", "keygen_seed"):
+        if got == scheme.size(other):
+            return f". That is the size of a {other.replace('_', ' ')}: are arguments swapped?"
+    if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
+        return f". That size belongs to {' or '.join(others)}"
+    if expected in shape:
+        return ". The bytes must be the last dimension"
+    if got > expected and got % expected == 0:
+        return f". For {got // expected} rows end to end, use .unflatten(-1, (-1, {expected}))"
+    return ""
+
+
+def require_own_rows(name: str, seeds: Tensor, batch: Shape) -> None:
+    """Refuses seeds that several rows would share: each could derive the others' secrets."""
+    advice = "Seeds never broadcast: every row needs its own, for instance from fill_random_"
+    if tuple(seeds.shape[:-1]) != batch:
+        raise ValueError(
+            f"{name}: expected the whole batch shape {list(batch)}, got {list(seeds.shape[:-1])}. "
+            + advice
+        )
+    if seeds.is_contiguous():
+        return
+    span = 1
+    for stride, size in sorted(zip(seeds.stride(), seeds.shape, strict=True)):
+        if size > 1 and stride < span:
+            raise ValueError(
+                f"{name}: expected rows that share no memory, got strides {list(seeds.stride())}. "
+                + advice
+            )
+        span += stride * (size - 1)
+
+
+def batch_shape(batch: object) -> list[int]:
+    """The shape that an int or a sequence of ints stands for."""
+    shape: list[int] = []
+    for size in batch if isinstance(batch, tuple | list) else [batch]:
+        if isinstance(size, bool | Tensor) or not (
+            isinstance(size, int | torch.SymInt) or hasattr(size, "__index__")
+        ):
+            hint = ""
+            if isinstance(size, str | torch.device):
+                hint = ". A device goes in device="
+            elif isinstance(size, Tensor | bytes):
+                hint = ". A seed goes to the method that ends in _from_seed"
+            raise TypeError(f"batch: expected an int or a shape, got {type(size).__name__}{hint}")
+        length: Any = size if isinstance(size, int | torch.SymInt) else operator.index(size)
+        if length < 0:
+            raise ValueError(f"batch: expected sizes of 0 or more, got {length}")
+        shape.append(length)
+    return shape
+
+
+def require_device(device: torch.device) -> None:
+    if device.type not in ("cpu", "cuda", "meta"):
+        raise ValueError(f"device: expected cpu or cuda, got {device}")
+
+
+def refuse_capture(device: torch.device, what: str) -> None:
+    """Stops a call that draws or syncs from being recorded into a CUDA graph."""
+    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        raise RuntimeError(
+            f"{what}, so it cannot be captured in a CUDA graph. Capture the seeded, unchecked calls "
+            "and refill the seeds before each replay:\n"
+            "    with torch.cuda.graph(graph):\n"
+            "        ok = kem.check_public_key(pk)\n"
+            "        ss, ct = kem.encapsulate_from_seed(pk, seeds, check=False)\n"
+            "    torchpqc.fill_random_(seeds)\n"
+            "    graph.replay()"
+        )

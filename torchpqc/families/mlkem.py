@@ -1,0 +1,162 @@
+"""ML-KEM (FIPS 203) and Kyber (round 3). Names and algorithm numbers are those of FIPS 203."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from .. import ops
+from ..ops.kpke import PARAMS
+from .scheme import Check, Scheme, Step
+
+H = ops.sha3_256
+
+
+def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
+    return rows.split_with_sizes(sizes, -1)
+
+
+def G(*parts: Tensor, suffix: int | None = None) -> Sequence[Tensor]:
+    return split(ops.sha3_512(*parts, suffix=suffix), 32, 32)
+
+
+def J(*parts: Tensor, out: Tensor | None = None) -> Tensor:
+    return ops.shake256(*parts, length=32, out=out)
+
+
+class KPke(Scheme):
+    """What the two share: the keys and the inner encryption, K-PKE."""
+
+    shared_secret_bytes = encapsulation_seed_bytes = message_bytes = coins_bytes = 32
+    keygen_seed_bytes = 64
+    seed_suffix: int | None  # What key generation appends to d.
+
+    def __init__(self, name: str, k: int) -> None:
+        self.name = name
+        self.p = PARAMS[k]
+        self.public_key_bytes = self.p.vector_bytes + 32
+        self.secret_key_bytes = self.p.vector_bytes + self.public_key_bytes + 64
+        self.ciphertext_bytes = self.p.ciphertext_bytes
+
+    def scratch_bytes(self) -> tuple[int, int]:
+        p = self.p
+        matrix, noise, hashes = 512 * p.k**2, 64 * p.eta1 * (2 * p.k + 1), 256
+        return matrix + hashes, noise + hashes + p.ciphertext_bytes + p.scratch_bytes()
+
+    def fields(self, dk: Tensor) -> Sequence[Tensor]:
+        """dk_PKE, ek, H(ek) and z."""
+        return split(dk, self.p.vector_bytes, self.public_key_bytes, 32, 32)
+
+    def keygen(self, seed: Tensor, ek: Tensor, dk: Tensor) -> None:
+        """Algorithms 13 and 16."""
+        p = self.p
+        d, z = split(seed, 32, 32)
+        t_hat, ek_rho = split(ek, p.vector_bytes, 32)
+        s_hat, dk_rest = split(dk, p.vector_bytes, self.public_key_bytes + 64)
+        rho, sigma = G(d, suffix=self.seed_suffix)
+        A_hat = ops.sample_uniform(rho, p.k)
+        s_and_e = ops.prf(sigma, count=2 * p.k, length=64 * p.eta1)
+        ops.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
+        ops.concat(rho, out=ek_rho)
+        ops.concat(ek, H(ek), z, out=dk_rest)
+
+    def encrypt(self, ek: Tensor) -> Step:
+        """Algorithm 14."""
+        p = self.p
+        t_hat, rho = split(ek, p.vector_bytes, 32)
+        A_hat_T = ops.sample_uniform(rho, p.k, transposed=True)
+
+        def step(m: Tensor, r: Tensor, c: Tensor | None = None) -> Tensor:
+            if p.eta1 == p.eta2:  # One launch will do.
+                noise = ops.prf(r, count=2 * p.k + 1, length=64 * p.eta1)
+                y, e = noise.split_with_sizes((p.k, p.k + 1), -2)
+            else:
+                y = ops.prf(r, count=p.k, length=64 * p.eta1)
+                e = ops.prf(r, first=p.k, count=p.k + 1, length=64 * p.eta2)
+            return ops.kpke_encrypt(A_hat_T, t_hat, m, y, e, p.k, out=c)
+
+        return step
+
+    def decrypt(self, dk: Tensor) -> Step:
+        """Algorithm 15."""
+        s_hat = dk[..., : self.p.vector_bytes]
+        return lambda c, m=None: ops.kpke_decrypt(s_hat, c, self.p.k, out=m)
+
+
+class MlKem(KPke):
+    status = "standard"
+
+    def __init__(self, name: str, k: int) -> None:
+        super().__init__(name, k)
+        self.seed_suffix = k
+        self.checks = {
+            "public_key": Check(self.modulus_check, "a coefficient is not below 3329"),
+            "secret_key": Check(self.hash_check, "its public key does not match the stored hash"),
+        }
+
+    def modulus_check(self, ek: Tensor, ok: Tensor) -> None:
+        """Section 7.2."""
+        ops.is_reduced(ek[..., : self.p.vector_bytes], out=ok)
+
+    def hash_check(self, dk: Tensor, ok: Tensor) -> None:
+        """Section 7.3."""
+        _, ek, h, _ = self.fields(dk)
+        ops.equal(H(ek), h, out=ok)
+
+    def encapsulate(self, ek: Tensor) -> Step:
+        """Algorithm 17."""
+        h, encrypt = H(ek), self.encrypt(ek)
+
+        def step(m: Tensor, shared_secret: Tensor, c: Tensor) -> None:
+            K, r = G(m, h)
+            encrypt(m, r, c)
+            ops.concat(K, out=shared_secret)
+
+        return step
+
+    def decapsulate(self, dk: Tensor) -> Step:
+        """Algorithm 18."""
+        _, ek, h, z = self.fields(dk)
+        decrypt, encrypt = self.decrypt(dk), self.encrypt(ek)
+
+        def step(c: Tensor, shared_secret: Tensor) -> None:
+            m = decrypt(c)
+            K, r = G(m, h)
+            K_bar = J(z, c)
+            # Which rows are rejected is secret, so one op compares and selects.
+            ops.select_if_equal(c, encrypt(m, r), K, otherwise=K_bar, out=shared_secret)
+
+        return step
+
+
+class Kyber(KPke):
+    """Round 3 hashes its seed before use and the ciphertext into the secret. It checks no key."""
+
+    status = "legacy"
+    seed_suffix = None
+
+    def encapsulate(self, ek: Tensor) -> Step:
+        h, encrypt = H(ek), self.encrypt(ek)
+
+        def step(seed: Tensor, shared_secret: Tensor, c: Tensor) -> None:
+            m = H(seed)
+            K, r = G(m, h)
+            J(K, H(encrypt(m, r, c)), out=shared_secret)
+
+        return step
+
+    def decapsulate(self, dk: Tensor) -> Step:
+        _, ek, h, z = self.fields(dk)
+        decrypt, encrypt = self.decrypt(dk), self.encrypt(ek)
+
+        def step(c: Tensor, shared_secret: Tensor) -> None:
+            m = decrypt(c)
+            K, r = G(m, h)
+            J(ops.select_if_equal(c, encrypt(m, r), K, otherwise=z), H(c), out=shared_secret)
+
+        return step
+
+
+SCHEMES = [
+    *(MlKem(f"ML-KEM-{256 * k}", k) for k in PARAMS),
+    *(Kyber(f"Kyber{256 * k}", k) for k in PARAMS),
+]

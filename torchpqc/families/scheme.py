@@ -1,0 +1,69 @@
+"""What a family supplies. Shapes, randomness, chunking, wiping and errors are done for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from torch import Tensor
+
+Status = Literal["standard", "pre-standard", "legacy", "research"]
+
+# The work of each row under a key: step(*inputs, *outputs).
+Step = Callable[..., Any]
+
+
+class Check(NamedTuple):
+    step: Step  # step(rows, ok)
+    fault: str  # What is wrong with a row that fails.
+
+
+class Scheme(ABC):
+    """A parameter set, and its algorithms as compositions of ops that write to given outputs.
+
+    An algorithm that takes a key comes in two halves. The method does what depends on the key
+    alone, and returns the step for the rows. A key that many rows share has size 1 in their
+    dimensions, and ops broadcast it: that is the whole one-key fast path.
+    """
+
+    name: str
+    status: Status
+    public_key_bytes: int
+    secret_key_bytes: int
+    ciphertext_bytes: int
+    shared_secret_bytes: int
+    keygen_seed_bytes: int
+    encapsulation_seed_bytes: int
+    message_bytes: int
+    coins_bytes: int
+
+    # By field, such as "public_key". A field without a check accepts any bytes of its length.
+    checks: Mapping[str, Check] = MappingProxyType({})
+
+    def size(self, field: str) -> int:
+        """The bytes in a row of a field, such as "public_key"."""
+        size: int = getattr(self, f"{field}_bytes")
+        return size
+
+    @abstractmethod
+    def scratch_bytes(self) -> tuple[int, int]:
+        """The most that any algorithm allocates for each key, and for each row."""
+
+    @abstractmethod
+    def keygen(self, seed: Tensor, public_key: Tensor, secret_key: Tensor, /) -> None: ...
+
+    @abstractmethod
+    def encapsulate(self, public_key: Tensor, /) -> Step:
+        """Returns step(seed, shared_secret, ciphertext)."""
+
+    @abstractmethod
+    def decapsulate(self, secret_key: Tensor, /) -> Step:
+        """Returns step(ciphertext, shared_secret)."""
+
+    @abstractmethod
+    def encrypt(self, public_key: Tensor, /) -> Step:
+        """Returns step(message, coins, ciphertext), the inner encryption."""
+
+    @abstractmethod
+    def decrypt(self, secret_key: Tensor, /) -> Step:
+        """Returns step(ciphertext, message), the inner decryption."""

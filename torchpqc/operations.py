@@ -1,0 +1,174 @@
+"""Each KEM operation as one torch op, whose body is the scheme's composition.
+
+A compiler therefore cannot turn a mask into a branch or drop a wipe, and the batch stays dynamic.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import chunks, errors, randomness
+from .families import SCHEMES, Scheme
+from .families.scheme import Step
+from .ops._library import define
+from .ops._secrets import Wiping, declassify, wipe
+from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
+
+_SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
+_CHECKED = ("public_key", "secret_key", "ciphertext")
+
+
+@dataclass(frozen=True)
+class Operation:
+    """The op takes (token if it draws, *inputs, scheme, batch if it draws)."""
+
+    name: str
+    algorithm: str  # The method of Scheme.
+    inputs: tuple[str, ...]  # Fields of a scheme, with the key first if there is one.
+    outputs: tuple[str, ...]
+    drawn: str | None = None  # The seed that the op draws for itself.
+    checked: bool = False
+
+    def register(self) -> Any:
+        tensors = [f"Tensor {errors.argument_name(field)}" for field in self.inputs]
+        arguments = [*tensors, "str scheme"]
+        tags: tuple[torch.Tag, ...] = (torch.Tag.cudagraph_unsafe,) if self.checked else ()
+        if self.drawn:
+            arguments, tags = ["Tensor(a!) token", *arguments, "SymInt[] batch"], randomness.DRAWS
+        results = "(Tensor, Tensor)" if len(self.outputs) == 2 else "Tensor"
+        schema = f"{self.name}({', '.join(arguments)}) -> {results}"
+        return define(schema, self.run, self.fake, self.mapped, tags)
+
+    def parse(self, args: Sequence[Any]) -> tuple[Scheme, Sequence[Tensor], Shape, torch.device]:
+        """Checks all that can be checked without reading a value."""
+        *tensors, name, batch = args[1:] if self.drawn else (*args, ())
+        if name not in SCHEMES:
+            raise ValueError(f"scheme: expected one of torchpqc.schemes(), got {name!r}")
+        scheme, batch = SCHEMES[name], tuple(batch)
+        device = (tensors or args)[0].device
+        for field, tensor in zip(self.inputs, tensors, strict=True):
+            name = errors.argument_name(field)
+            errors.require_bytes(name, tensor)
+            errors.require_size(scheme, field, tensor)
+            if tensor.device != device:
+                raise ValueError(
+                    f"{name}: expected a tensor on {device}, like {self.inputs[0]}, "
+                    f"got one on {tensor.device}. Move one of them with .to()"
+                )
+            own = tuple(tensor.shape)[:-1]
+            if (joint := broadcast(batch, own)) is None:
+                other = "batch" if self.drawn else "the arguments before it"
+                raise ValueError(
+                    f"{name}: expected a batch shape that broadcasts with {list(batch)}, from "
+                    f"{other}, got {list(own)}. For many rows under each key, use key[:, None]"
+                )
+            batch = joint
+            if field in _SEEDS:  # They come last, so the batch is complete.
+                errors.require_own_rows(name, tensor, batch)
+        return scheme, tensors, batch, device
+
+    def allocate(self, scheme: Scheme, batch: Shape, device: torch.device) -> list[Tensor]:
+        sizes = map(scheme.size, self.outputs)
+        return [torch.empty((*batch, size), dtype=torch.uint8, device=device) for size in sizes]
+
+    def fake(self, *args: Any) -> Any:
+        scheme, _, batch, device = self.parse(args)
+        return _returned(self.allocate(scheme, batch, device))
+
+    def run(self, *args: Any) -> Any:
+        scheme, tensors, batch, device = self.parse(args)
+        inputs = dict(zip(self.inputs, tensors, strict=True))
+        checked = [field for field in inputs if field in scheme.checks] if self.checked else []
+        if self.drawn or checked:
+            cause = "draws randomness" if self.drawn else "waits for its input check"
+            errors.refuse_capture(device, f"{self.algorithm} {cause}")
+        outputs = self.allocate(scheme, batch, device)
+        rows = [unexpanded(tensor) for tensor in tensors]
+        key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
+        try:
+            with Wiping():
+                verdicts = {field: _verdicts(scheme, field, inputs[field]) for field in checked}
+                chunks.run(scheme, batch, key, self.expander(scheme), rows + outputs)
+            # Only now, so that a GPU has all of its work while the host waits.
+            for field, ok in verdicts.items():
+                if not declassify(ok.all(), "the verdict of an input check is public"):
+                    raise errors.invalid_rows(scheme, field, ok)
+        except BaseException:
+            wipe(outputs)
+            raise
+        return _returned(outputs)
+
+    def expander(self, scheme: Scheme) -> Callable[[Tensor | None], Step]:
+        """What turns a key into the step for its rows."""
+        algorithm: Step = getattr(scheme, self.algorithm)
+
+        def expand(key: Tensor | None) -> Step:
+            step = algorithm if key is None else algorithm(key)
+            if self.drawn is None:
+                return step
+            size = scheme.size(self.drawn)
+            return lambda *out: step(randomness.draw(out[0].shape[:-1], size, out[0].device), *out)
+
+        return expand
+
+    def mapped(self, info: Any, dims: Sequence[Any], *args: Any) -> tuple[Any, int]:
+        """The vmap rule: the mapped dimension is one more of the batch."""
+        op, count = getattr(torch.ops.torchpqc, self.name), len(self.inputs)
+        if not self.drawn:
+            tensors, _ = mapped_first(args[:count], dims[:count], [1] * count)
+            return op(*tensors, args[-1]), 0
+        token, *tensors, scheme, batch = args
+        tensors, rank = mapped_first(tensors, dims[1 : 1 + count], [1] * count, len(batch))
+        return op(token, *tensors, scheme, [info.batch_size, *[1] * (rank - len(batch)), *batch]), 0
+
+
+class InputCheck(Operation):
+    """Gives a bool for each row of its one input."""
+
+    def fake(self, *args: Any) -> Tensor:
+        _, _, batch, device = self.parse(args)
+        return torch.empty(batch, dtype=torch.bool, device=device)
+
+    def run(self, *args: Any) -> Tensor:
+        scheme, (tensor,), batch, device = self.parse(args)
+        if self.inputs[0] not in scheme.checks:
+            return torch.ones(batch, dtype=torch.bool, device=device)
+        with Wiping():
+            return _verdicts(scheme, self.inputs[0], tensor).contiguous()
+
+
+def _verdicts(scheme: Scheme, field: str, tensor: Tensor) -> Tensor:
+    distinct, check = unexpanded(tensor), scheme.checks[field].step
+    batch = tuple(distinct.shape)[:-1]
+    ok = torch.empty(batch, dtype=torch.bool, device=tensor.device)
+    chunks.run_check(batch, check, distinct, ok)
+    return ok if distinct is tensor else ok.expand(tensor.shape[:-1])
+
+
+def _returned(outputs: list[Tensor]) -> Any:
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _operations() -> list[Operation]:
+    keys, encapsulation = ("public_key", "secret_key"), ("shared_secret", "ciphertext")
+    seeded = ("public_key", "encapsulation_seed")
+    checkable = [
+        Operation("encapsulate", "encapsulate", seeded[:1], encapsulation, drawn=seeded[1]),
+        Operation("encapsulate_from_seed", "encapsulate", seeded, encapsulation),
+        Operation("decapsulate", "decapsulate", ("secret_key", "ciphertext"), ("shared_secret",)),
+    ]
+    return [
+        Operation("keygen", "keygen", (), keys, drawn="keygen_seed"),
+        Operation("keygen_from_seed", "keygen", ("keygen_seed",), keys),
+        *(replace(operation, checked=True) for operation in checkable),
+        *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
+        Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("ciphertext",)),
+        Operation("decrypt", "decrypt", ("secret_key", "ciphertext"), ("message",)),
+        *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKED),
+    ]
+
+
+OPERATIONS = {operation.name: operation.register() for operation in _operations()}

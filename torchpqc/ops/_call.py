@@ -1,0 +1,158 @@
+"""One call of an op: checks its operands, allocates its results and runs the chosen method."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from . import _native
+from ._methods import choose
+from ._secrets import Wiping, scratch
+from ._shapes import Shape, broadcast, unexpanded
+
+SHAPES_ONLY = "shapes only"  # The method of a fake kernel.
+MAX_ROW_BYTES = 2**28
+_MAX_ROWS = 2**31 - 1
+_MAX_PARTS = 4
+
+# Below this many Keccak states, a warp for each is quicker than a thread. On an H200 a permutation
+# takes a thread 4.5 us, and warps 2.2 us for 528 states, 3.6 us for 1,152 and 5.3 us for 2,304.
+_FEW_STATES = 1700
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+class Call:
+    """Takes the inputs first, in the kernel's order, then the outputs."""
+
+    __slots__ = ("_inputs", "_outputs", "_ranks", "batch", "device", "method", "op")
+
+    def __init__(self, op: str, method: str | None, first: Tensor) -> None:
+        self.op = op
+        self.device = device = first.device
+        self.method = SHAPES_ONLY if method is SHAPES_ONLY else choose(op, method, device)
+        self.batch: Shape = ()
+        self._inputs: list[Tensor] = []
+        self._outputs: list[Tensor] = []
+        self._ranks: list[int] = []
+
+    def integer(self, name: str, value: int, least: int, most: int) -> int:
+        if not least <= value <= most:
+            raise ValueError(f"{self.op}: {name}: expected {least} to {most}, got {value}")
+        return value
+
+    def input(self, name: str, tensor: Tensor, dtype: torch.dtype, *row: int | None) -> int:
+        """Takes an operand whose shape ends in `row`, and returns the size that None stands for."""
+        self._check_kind(name, tensor, dtype)
+        shape, free = tuple(tensor.shape), 0
+        rank = len(shape) - len(row)
+        for dim, expected in enumerate(row, rank):
+            if rank < 0 or (expected is not None and shape[dim] != expected):
+                wanted = ", ".join("n" if size is None else str(size) for size in row)
+                raise ValueError(
+                    f"{self.op}: {name}: expected shape [..., {wanted}], got {list(shape)}"
+                )
+            if expected is None:
+                free = shape[dim]
+        batch = broadcast(self.batch, shape[:rank])
+        if batch is None:
+            raise ValueError(
+                f"{self.op}: {name}: expected a batch that broadcasts with {list(self.batch)}, "
+                f"got {list(shape[:rank])}"
+            )
+        self.batch = batch
+        self._inputs.append(tensor)
+        self._ranks.append(len(row))
+        return free
+
+    def output(
+        self, out: Tensor | None, dtype: torch.dtype, *row: int, public: bool = False
+    ) -> Tensor:
+        """The caller's `out`, or a new tensor, which a KEM wipes unless it is public."""
+        shape = self.batch + row
+        if self.method is not SHAPES_ONLY and math.prod(self.batch) > _MAX_ROWS:
+            raise ValueError(f"{self.op}: expected at most 2^31 - 1 rows, got {list(self.batch)}")
+        if out is not None:
+            self._check_kind("out", out, dtype)
+            if out.shape != shape:
+                raise ValueError(
+                    f"{self.op}: out: expected shape {list(shape)}, got {list(out.shape)}"
+                )
+        elif public:
+            out = torch.empty(shape, dtype=dtype, device=self.device)
+        else:
+            out = scratch(shape, dtype, self.device)
+        self._outputs.append(out)
+        return out
+
+    def warp_per_state(self, states_per_row: int) -> bool:
+        """Whether a GPU should spread each Keccak state over a warp."""
+        if self.method != "native":
+            return self.method == "warp"
+        return math.prod(self.batch) * states_per_row < _FEW_STATES
+
+    def launch(self, kernel: str, *params: int) -> None:
+        """Runs a native kernel. Operands that it cannot use in place pass through wiped copies."""
+        if self.method is SHAPES_ONLY:
+            return
+        unusable = _native.launch(kernel, self._outputs, self._inputs, params, self.method)
+        if not unusable:
+            return
+        with Wiping():
+            outputs = [
+                self._like(out) if unusable >> bit & 1 else out
+                for bit, out in enumerate(self._outputs)
+            ]
+            inputs = list(self._inputs)
+            for i, rank in enumerate(self._ranks):
+                if unusable >> (len(outputs) + i) & 1:
+                    original = unexpanded(inputs[i], rank)
+                    inputs[i] = self._like(original).copy_(original)
+            if _native.launch(kernel, outputs, inputs, params, self.method):
+                raise RuntimeError(f"{self.op}: torch's allocator returned unaligned memory")
+            for out, staged in zip(self._outputs, outputs, strict=True):
+                if staged is not out:
+                    out.copy_(staged)
+
+    def run(self, function: Callable[..., None], *params: int) -> None:
+        """Runs function(output, *inputs, *params), whose output is contiguous and overlaps nothing."""
+        (out,) = self._outputs
+        storage = out.untyped_storage().data_ptr()
+        shared = any(tensor.untyped_storage().data_ptr() == storage for tensor in self._inputs)
+        if out.is_contiguous() and not shared:
+            return function(out, *self._inputs, *params)
+        with Wiping():
+            function(staged := self._like(out), *self._inputs, *params)
+            out.copy_(staged)
+
+    def _like(self, tensor: Tensor) -> Tensor:
+        return scratch(tuple(tensor.shape), tensor.dtype, self.device)
+
+    def _check_kind(self, name: str, tensor: Tensor, dtype: torch.dtype) -> None:
+        if tensor.dtype != dtype:
+            raise TypeError(
+                f"{self.op}: {name}: expected dtype {dtype_name(dtype)}, "
+                f"got {dtype_name(tensor.dtype)}"
+            )
+        if tensor.device != self.device:
+            raise ValueError(
+                f"{self.op}: {name}: expected a tensor on {self.device}, like the first operand, "
+                f"got one on {tensor.device}"
+            )
+
+
+def require_parts(op: str, parts: Sequence[Tensor]) -> None:
+    if not 1 <= len(parts) <= _MAX_PARTS:
+        raise ValueError(f"{op}: parts: expected 1 to {_MAX_PARTS} tensors, got {len(parts)}")
+
+
+def take_parts(op: str, method: str | None, parts: Sequence[Tensor]) -> tuple[Call, int]:
+    """A call whose inputs are the parts of a string of bytes, and that string's length."""
+    require_parts(op, parts)
+    call, length = Call(op, method, parts[0]), 0
+    for i, part in enumerate(parts):
+        length += call.input(f"parts[{i}]", part, torch.uint8, None)
+    return call, length

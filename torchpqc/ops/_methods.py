@@ -1,0 +1,77 @@
+"""Which implementations an op has, and which of them a call gets."""
+
+import contextlib
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import torch
+
+from ._native import INSTRUCTION_SETS
+
+# What each op offers besides its native kernels.
+EXTRA_METHODS: dict[str, tuple[str, ...]] = {}
+
+_CPU_METHODS = ("avx512", "avx2", "portable")
+_CUDA_METHODS = ("thread", "warp")
+_forced: ContextVar[str | None] = ContextVar("torchpqc method", default=None)
+
+
+@functools.cache
+def _runs_on(method: str, device_type: str) -> bool:
+    if method in _CPU_METHODS:
+        return device_type == "cpu" and method in INSTRUCTION_SETS
+    if method in _CUDA_METHODS:
+        return device_type == "cuda"
+    if method == "triton":
+        interpreted = os.environ.get("TRITON_INTERPRET") == "1"
+        return (device_type == "cuda" or interpreted) and bool(importlib.util.find_spec("triton"))
+    return True
+
+
+@functools.cache
+def _offered(op: str | None) -> tuple[str, ...]:
+    extras = EXTRA_METHODS.values() if op is None else [EXTRA_METHODS[op]]
+    return ("native", *_CPU_METHODS, *sorted({method for extra in extras for method in extra}))
+
+
+def methods(device: torch.device | str, op: str | None = None) -> list[str]:
+    """The methods that the op of this name, or any op, has on a device. The first is the default."""
+    if op is not None and op not in EXTRA_METHODS:
+        raise ValueError(f"op: expected one of {', '.join(sorted(EXTRA_METHODS))}, got {op!r}")
+    device_type = torch.device(device).type
+    return [method for method in _offered(op) if _runs_on(method, device_type)]
+
+
+@contextlib.contextmanager
+def use_method(method: str) -> Iterator[None]:
+    """Makes `method` the default of every op that has it, inside KEMs too, in this thread or task."""
+    if method not in _offered(None):
+        raise ValueError(f"method: expected one of {', '.join(_offered(None))}, got {method!r}")
+    token = _forced.set(method)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def forced_method() -> str | None:
+    return _forced.get()
+
+
+def choose(op: str, asked: str | None, device: torch.device) -> str:
+    method = _forced.get() if asked is None else asked
+    if method is None:
+        return "native"
+    if _runs_on(method, device.type):
+        if method in _offered(op):
+            return method
+        if asked is None:
+            return "native"
+    hint = ""
+    if method == "triton" and method in _offered(op if asked else None):
+        hint = " (it needs the triton package, and on a CPU also TRITON_INTERPRET=1)"
+    available = ", ".join(methods(device, op))
+    raise ValueError(f"{op}: method: expected one of {available} on {device}, got {method!r}{hint}")

@@ -1,0 +1,177 @@
+"""The polynomial arithmetic of K-PKE, ML-KEM's inner encryption (FIPS 203, 5).
+
+Each op is defined here by plain ops, which is the method "composed" ("triton" with Triton's NTT).
+The native kernels do the same in registers. Noise comes as the bytes of `prf`, keys come packed,
+and the rank k, from 2 to 4, fixes the other parameters.
+"""
+
+from typing import NamedTuple
+
+from torch import Tensor, int16, uint8
+
+from ._call import Call
+from ._library import op
+from ._methods import forced_method, use_method
+from ._secrets import Wiping
+from .encode import compress, decompress, pack, packed_bytes, unpack
+from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
+from .sample import sample_binomial
+
+_COMPOSED = ("composed", "triton")
+
+
+class Params(NamedTuple):
+    """Table 2."""
+
+    k: int
+    eta1: int
+    eta2: int
+    du: int
+    dv: int
+
+    @property
+    def vector_bytes(self) -> int:
+        return self.k * packed_bytes(12)
+
+    @property
+    def ciphertext_bytes(self) -> int:
+        return self.k * packed_bytes(self.du) + packed_bytes(self.dv)
+
+    def scratch_bytes(self) -> int:
+        """The most that one of these ops allocates for a row, besides its results."""
+        return (9 * self.k + 10) * 2 * N if forced_method() in _COMPOSED else 0
+
+
+PARAMS = {2: Params(2, 3, 2, 10, 4), 3: Params(3, 2, 2, 10, 4), 4: Params(4, 2, 2, 11, 5)}
+
+
+def _polynomials(p: Params, data: Tensor) -> Tensor:
+    return data.unflatten(-1, (p.k, data.shape[-1] // p.k))
+
+
+def _u_and_v(p: Params, c: Tensor) -> tuple[Tensor, Tensor]:
+    return _polynomials(p, c[..., : -packed_bytes(p.dv)]), c[..., -packed_bytes(p.dv) :]
+
+
+def _keygen(p: Params, matrix: Tensor, noise: Tensor, t_out: Tensor, s_out: Tensor) -> None:
+    """Algorithm 13, lines 8 to 20."""
+    noise = noise.expand(*t_out.shape[:-1], -1, -1)
+    s_hat, e_hat = ntt(sample_binomial(noise, p.eta1)).chunk(2, dim=-2)
+    t_hat = poly_add(ntt_dot(matrix, s_hat.unsqueeze(-3)), e_hat)
+    pack(t_hat, 12, out=_polynomials(p, t_out))
+    pack(s_hat, 12, out=_polynomials(p, s_out))
+
+
+def _encrypt(
+    p: Params, matrix: Tensor, t: Tensor, message: Tensor, y: Tensor, e: Tensor, c: Tensor
+) -> None:
+    """Algorithm 14, lines 2 and 9 to 24."""
+    t_hat = unpack(_polynomials(p, t), 12)
+    y_hat = ntt(sample_binomial(y, p.eta1))
+    e = sample_binomial(e.expand(*c.shape[:-1], -1, -1), p.eta2)
+    u = poly_add(intt(ntt_dot(matrix, y_hat.unsqueeze(-3))), e[..., : p.k, :])
+    mu = decompress(unpack(message, 1), 1)
+    v = poly_add(poly_add(intt(ntt_dot(t_hat, y_hat)), e[..., p.k, :]), mu)
+    c1, c2 = _u_and_v(p, c)
+    pack(compress(u, p.du), p.du, out=c1)
+    pack(compress(v, p.dv), p.dv, out=c2)
+
+
+def _decrypt(p: Params, s: Tensor, c: Tensor, message: Tensor) -> None:
+    """Algorithm 15."""
+    c1, c2 = _u_and_v(p, c)
+    u = decompress(unpack(c1, p.du), p.du)
+    v = decompress(unpack(c2, p.dv), p.dv)
+    s_hat = unpack(_polynomials(p, s), 12)
+    w = poly_sub(v, intt(ntt_dot(s_hat, ntt(u))))
+    pack(compress(w, 1), 1, out=message)
+
+
+def _params(call: Call, k: int) -> Params:
+    return PARAMS[call.integer("k", k, 2, 4)]
+
+
+@op(
+    "(Tensor matrix, Tensor noise, int k, *, str? method=None) -> (Tensor, Tensor)",
+    methods=_COMPOSED,
+    row_ranks=(3, 2),
+)
+def kpke_keygen(
+    matrix: Tensor,
+    noise: Tensor,
+    k: int,
+    *,
+    method: str | None = None,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """t = A s + e and s, each uint8 [..., 384 k].
+
+    From A as int16 [..., k, k, 256], and the noise of s and then e as uint8 [..., 2 k, 64 eta1].
+    """
+    call = Call("kpke_keygen", method, matrix)
+    p = _params(call, k)
+    call.input("matrix", matrix, int16, k, k, N)
+    call.input("noise", noise, uint8, 2 * k, 64 * p.eta1)
+    t, s = (call.output(each, uint8, p.vector_bytes) for each in out or (None, None))
+    if call.method in _COMPOSED:
+        with use_method(call.method), Wiping():
+            _keygen(p, matrix, noise, t, s)
+    else:
+        call.launch("kpke_keygen", k)
+    return t, s
+
+
+@op(
+    "(Tensor matrix, Tensor t, Tensor message, Tensor y, Tensor e, int k, *, str? method=None)"
+    " -> Tensor",
+    methods=_COMPOSED,
+    row_ranks=(3, 1, 1, 2, 2),
+)
+def kpke_encrypt(
+    matrix: Tensor,
+    t: Tensor,
+    message: Tensor,
+    y: Tensor,
+    e: Tensor,
+    k: int,
+    *,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The ciphertext, uint8 [..., 32 (du k + dv)].
+
+    From the transpose of A as int16 [..., k, k, 256], and as uint8: t [..., 384 k], the message
+    [..., 32], the noise of y [..., k, 64 eta1], and that of e1 and then e2 [..., k + 1, 64 eta2].
+    """
+    call = Call("kpke_encrypt", method, matrix)
+    p = _params(call, k)
+    call.input("matrix", matrix, int16, k, k, N)
+    call.input("t", t, uint8, p.vector_bytes)
+    call.input("message", message, uint8, 32)
+    call.input("y", y, uint8, k, 64 * p.eta1)
+    call.input("e", e, uint8, k + 1, 64 * p.eta2)
+    out = call.output(out, uint8, p.ciphertext_bytes)
+    if call.method in _COMPOSED:
+        with use_method(call.method), Wiping():
+            _encrypt(p, matrix, t, message, y, e, out)
+    else:
+        call.launch("kpke_encrypt", k)
+    return out
+
+
+@op("(Tensor s, Tensor ciphertext, int k, *, str? method=None) -> Tensor", methods=_COMPOSED)
+def kpke_decrypt(
+    s: Tensor, ciphertext: Tensor, k: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The message, uint8 [..., 32], from s as uint8 [..., 384 k] and a ciphertext."""
+    call = Call("kpke_decrypt", method, s)
+    p = _params(call, k)
+    call.input("s", s, uint8, p.vector_bytes)
+    call.input("ciphertext", ciphertext, uint8, p.ciphertext_bytes)
+    out = call.output(out, uint8, 32)
+    if call.method in _COMPOSED:
+        with use_method(call.method), Wiping():
+            _decrypt(p, s, ciphertext, out)
+    else:
+        call.launch("kpke_decrypt", k)
+    return out

@@ -1,0 +1,1 @@
+"""Triton methods. Each module is imported when one of its methods is first used."""
