@@ -1,0 +1,175 @@
+"""Shapes, layouts, broadcasting and chunking change no byte, and bound the memory."""
+
+import math
+import weakref
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from torchpqc import chunks, ops, reference, to_bytes
+from torchpqc.families import SCHEMES
+from torchpqc.ops import _native
+
+from ..support.backends import REAL
+from ..support.layouts import batches, broadcastable, laid_out, offset
+from ..support.schemes import distinct, every_family, every_scheme, exchange, on_backends
+
+
+def budget_for(kem, rows):
+    """Lets only about that many rows into a chunk."""
+    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * kem.secret_key_bytes
+    return mock.patch.object(chunks, "scratch_budget", lambda _: rows * footprint)
+
+
+def by_reference(function, batch, *tensors):
+    """The function's result for the first and the last row."""
+    expanded = [tensor.expand(*batch, -1) for tensor in tensors]
+    indices = list(np.ndindex(*batch))
+    return {i: function(*(to_bytes(t[i]) for t in expanded)) for i in indices[:1] + indices[-1:]}
+
+
+@on_backends(REAL)
+def test_any_batch_in_any_layout_and_chunks(backend, kem):
+    oracle, device = reference.kem(kem.name), backend.device
+
+    @settings(max_examples=3 if backend.slow else 12)
+    @given(st.data(), batches, st.sampled_from([1, 2, 5, 1000]))
+    def check(data, batch, chunk):
+        key_batch = data.draw(broadcastable(batch), label="batch of the keys")
+        keygen_seed, seed = exchange(kem, *key_batch).keygen_seed, exchange(kem, *batch).seed
+        # Dense, unshared and in one piece on the CPU; and that in turn against the reference.
+        with ops.use_method("native"):
+            keys = kem.keygen_from_seed(keygen_seed)
+            sent = kem.encapsulate_from_seed(keys[0].expand(*batch, -1).contiguous(), seed)
+        for i, row in by_reference(oracle.keygen_from_seed, key_batch, keygen_seed).items():
+            assert tuple(to_bytes(key[i]) for key in keys) == row
+        for i, row in by_reference(oracle.encapsulate_from_seed, batch, keys[0], seed).items():
+            assert tuple(to_bytes(part[i]) for part in sent) == row
+
+        originals = [t.to(device) for t in (keygen_seed, seed, sent.ciphertext, *keys)]
+        inputs = [laid_out(data, tensor) for tensor in originals[:3]]
+        inputs += [laid_out(data, key, expand_to=(*batch, -1)) for key in originals[3:]]
+        keygen_seed, seed, ct, pk, sk = inputs
+        with budget_for(kem, 1000 if backend.slow else chunk):
+            results = [*kem.keygen_from_seed(keygen_seed), *kem.encapsulate_from_seed(pk, seed)]
+            results.append(kem.decapsulate(sk, ct))
+            verdicts = kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)
+        for result, expected in zip(results, (*keys, *sent, sent.shared_secret), strict=True):
+            assert result.is_contiguous()
+            assert torch.equal(result, expected.to(device))
+        for ok, tensor in zip(verdicts, (pk, sk, ct), strict=True):
+            assert torch.equal(ok, tensor.new_ones(tensor.shape[:-1], dtype=torch.bool))
+        assert all(torch.equal(a, b.expand_as(a)) for a, b in zip(inputs, originals, strict=True))
+
+    check()
+
+
+@every_scheme
+@pytest.mark.parametrize("batch", [(), 0, 3, (2, 3), [2, 0], torch.Size([1]), np.int64(2)], ids=str)
+def test_a_batch_is_an_int_or_a_shape(kem, device, batch):
+    shape = tuple(np.atleast_1d(batch).astype(int))
+    pk, sk = kem.keygen(batch, device=device)
+    assert (pk.shape, sk.shape) == ((*shape, kem.public_key_bytes), (*shape, kem.secret_key_bytes))
+    one = kem.keygen(device=device)
+    for keys, sent in ((sk, kem.encapsulate(pk)), (one[1], kem.encapsulate(one[0], batch=batch))):
+        assert sent.shared_secret.shape == (*shape, kem.shared_secret_bytes)
+        assert torch.equal(kem.decapsulate(keys, sent.ciphertext), sent.shared_secret)
+
+
+@every_family
+def test_one_ciphertext_broadcasts_against_many_keys(kem, device):
+    honest = exchange(kem, 3, device=device)
+    with budget_for(kem, 2):
+        secrets = kem.decapsulate(honest.secret_key[:, None], honest.ciphertext)
+    assert torch.equal(secrets.diagonal().T, honest.shared_secret)
+    assert distinct(secrets)
+
+
+def work_done(call):
+    """How many rows each kernel is given during the call."""
+    rows, launch = {}, _native.launch
+
+    def counting(kernel, outputs, *rest):
+        rows[kernel] = rows.get(kernel, 0) + outputs[0].numel()
+        return launch(kernel, outputs, *rest)
+
+    with mock.patch.object(_native, "launch", counting):
+        call()
+    del rows["wipe"]
+    return rows
+
+
+@every_family
+@pytest.mark.parametrize("chunk", [4, 1000])
+@pytest.mark.parametrize("expanded", [False, True])
+def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
+    keys = exchange(kem, 3, 1)
+
+    def work(count, rows):
+        pk, sk = (key[:count].expand(-1, rows if expanded else 1, -1) for key in keys[2:4])
+        with budget_for(kem, chunk):
+            return work_done(lambda: kem.decapsulate(sk, kem.encapsulate(pk, batch=rows)[1]))
+
+    # The work is so much for each key plus so much for each row, and some is for the key alone.
+    one, two, many = work(1, 1), work(1, 2), work(3, 40)
+    per_row = {kernel: two[kernel] - one[kernel] for kernel in one}
+    assert many == {kernel: 3 * (one[kernel] + 39 * per_row[kernel]) for kernel in one}
+    assert 0 in per_row.values()
+
+
+def peak_scratch(call):
+    """The most bytes alive at once among the tensors that the call allocates but does not return."""
+    alive, history, empty = {}, [], torch.empty
+
+    def tracking(*args, **kwargs):
+        tensor = empty(*args, **kwargs)
+        alive[address := tensor.data_ptr()] = tensor.nbytes
+        weakref.finalize(tensor.untyped_storage(), alive.pop, address, None)
+        history.append(sum(alive.values()))
+        return tensor
+
+    with mock.patch.object(torch, "empty", tracking):
+        results = call()
+    return max(history) - sum(
+        t.nbytes for t in (results if isinstance(results, tuple) else [results])
+    )
+
+
+@every_scheme
+@pytest.mark.parametrize("method", ["native", "composed"])
+def test_scratch_stays_within_the_budget(kem, method):
+    rows = 96
+    seed, _, pk, sk, _, ct = map(offset, exchange(kem, rows))  # Unaligned, so they get copied too.
+    calls = [
+        lambda: kem.keygen(rows),
+        lambda: kem.keygen_from_seed(seed),
+        lambda: kem.encapsulate(pk),
+        lambda: kem.encapsulate(pk[0], batch=rows),
+        lambda: kem.decapsulate(sk, ct),
+        lambda: kem.decapsulate(sk[0], ct),
+    ]
+    with ops.use_method(method), budget_for(kem, 8):
+        budget = chunks.scratch_budget(None)
+        for call in calls:
+            assert budget / 8 < peak_scratch(call) <= budget
+
+
+@pytest.mark.parametrize("threads", [1, 2, 1024])
+def test_the_budgets_keep_the_promise(threads):
+    with mock.patch.object(torch, "get_num_threads", lambda: threads):
+        assert chunks.scratch_budget(torch.device("cpu")) < 256 << 20
+    assert chunks.scratch_budget(torch.device("cuda")) < 2 << 30
+
+
+@settings(max_examples=200)
+@given(st.lists(st.integers(1, 7), max_size=4), st.integers(-1, 60))
+def test_pieces_cover_a_shape_once(shape, limit):
+    covered = np.zeros(shape, dtype=int)
+    for index in chunks.pieces(tuple(shape), limit):
+        covered[index] += 1
+        assert math.prod(covered[index].shape) <= max(limit, 1)
+    assert (covered == 1).all()

@@ -1,0 +1,205 @@
+"""Bad input is refused with the argument, what was expected, what came, and the likely slip."""
+
+import copy
+import pickle
+import re
+
+import pytest
+import torch
+
+import torchpqc
+from torchpqc import InvalidInputError, reference, to_bytes
+
+from ..support.schemes import FACTS, every_family, every_scheme, exchange
+
+
+def raises(kind, *phrases):
+    return pytest.raises(kind, match=re.compile(".*".join(map(re.escape, phrases)), re.DOTALL))
+
+
+def calls(kem, x):
+    """Each tensor argument of each method: its name, a good value, and the call to put it in."""
+    message = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.message_bytes)
+    coins = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.coins_bytes)
+    methods = [
+        (kem.keygen_from_seed, {"seed": x.keygen_seed}),
+        (kem.encapsulate, {"public_key": x.public_key}),
+        (kem.encapsulate_from_seed, {"public_key": x.public_key, "seed": x.seed}),
+        (kem.decapsulate, {"secret_key": x.secret_key, "ciphertext": x.ciphertext}),
+        (kem.check_public_key, {"public_key": x.public_key}),
+        (kem.check_secret_key, {"secret_key": x.secret_key}),
+        (kem.check_ciphertext, {"ciphertext": x.ciphertext}),
+        (kem.hazmat.encrypt, {"public_key": x.public_key, "message": message, "coins": coins}),
+        (kem.hazmat.decrypt, {"secret_key": x.secret_key, "ciphertext": x.ciphertext}),
+    ]
+    for method, arguments in methods:
+        for name, good in arguments.items():
+            yield name, good, lambda value, m=method, a=arguments, n=name: m(**{**a, n: value})
+
+
+@every_scheme
+def test_wrong_types(kem):
+    x = exchange(kem, 2)
+    for name, good, call in calls(kem, x):
+        for value, *phrases in [
+            (None, "expected a uint8 tensor, got NoneType"),
+            (to_bytes(good[0]), "got bytes", "from_bytes"),
+            (to_bytes(good), "got list", "from_bytes"),
+            (list(good), "got list", "torch.stack"),
+            (good.numpy(), "got ndarray", "from_dlpack"),
+            (torchpqc.KeyPair(good, good), "got KeyPair", "public_key or secret_key"),
+            (good.float(), "expected dtype uint8, got float32"),
+            (good.view(torch.int8), "got int8", ".view(torch.uint8)"),
+            (good.to_sparse(), "expected a dense tensor"),
+        ]:
+            with raises(TypeError, f"{name}: ", *phrases):
+                call(value)
+
+
+@every_scheme
+def test_wrong_lengths(kem, device):
+    for name, good, call in calls(kem, exchange(kem, 5, device=device)):
+        size = good.shape[-1]
+        expected = f"{name}: expected shape [..., {size}] for {kem.name}, got "
+        for value, *phrases in [
+            (good[:, 1:], expected, f"[5, {size - 1}]"),
+            (good[:0, :0], expected, "[0, 0]"),
+            (good.T, expected, "last dimension"),
+            (good.repeat(61, 1).flatten(), expected, "305 rows end to end"),
+            (good[0, 0], f"{name}: expected rows of bytes"),
+        ]:
+            with raises(ValueError, *phrases):
+                call(value)
+
+
+@every_scheme
+def test_likely_slips_are_named(kem):
+    x = exchange(kem, 2)
+    with raises(ValueError, "secret_key: ", "are arguments swapped?"):
+        kem.decapsulate(x.ciphertext, x.secret_key)
+    with raises(ValueError, "public_key: ", "size of a secret key"):
+        kem.encapsulate(x.secret_key)
+    with raises(ValueError, "ciphertext: ", "size of a shared secret"):
+        kem.decapsulate(x.secret_key, x.shared_secret)
+    with raises(ValueError, "secret_key: ", "size of a seed", "keygen_from_seed"):
+        kem.decapsulate(x.keygen_seed, x.ciphertext)
+    with raises(TypeError, "batch: expected an int or a shape, got Tensor", "_from_seed"):
+        kem.keygen(x.keygen_seed)
+    with raises(TypeError, "batch: ", "got str", "device="):
+        kem.keygen("cpu")
+
+
+def test_another_parameter_set_is_named():
+    pk, _ = torchpqc.kem("ML-KEM-512").keygen()
+    with raises(ValueError, "[..., 1184] for ML-KEM-768, got [800]", "belongs to ML-KEM-512"):
+        torchpqc.kem("ML-KEM-768").encapsulate(pk)
+
+
+@every_family
+def test_wrong_batches(kem):
+    x = exchange(kem, 3)
+    with raises(ValueError, "ciphertext: ", "broadcasts with [3]", "got [2]"):
+        kem.decapsulate(x.secret_key, x.ciphertext[:2])
+    with raises(
+        ValueError, "public_key: ", "broadcasts with [4], from batch, got [3]", "[:, None]"
+    ):
+        kem.encapsulate(x.public_key, batch=4)
+    for call in (kem.keygen, lambda batch: kem.encapsulate(x.public_key[0], batch=batch)):
+        for batch in (1e3, True, None, (2, 1.5)):
+            with raises(TypeError, "batch: expected an int or a shape"):
+                call(batch)
+        with raises(ValueError, "batch: expected sizes of 0 or more, got -1"):
+            call((2, -1))
+
+
+@every_family
+@pytest.mark.parametrize("other", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_mixed_devices(kem, other):
+    x = exchange(kem, 2)
+    with raises(ValueError, "ciphertext: expected a tensor on cpu, like secret_key", other):
+        kem.decapsulate(x.secret_key, x.ciphertext.to(other))
+    with raises(ValueError, f"seed: expected a tensor on {other}", "got one on cpu"):
+        kem.encapsulate_from_seed(x.public_key.to(other), x.seed)
+
+
+def test_a_device_without_kernels(kem):
+    with raises(ValueError, "device: expected cpu or cuda, got mps"):
+        kem.keygen(device="mps")
+
+
+@every_scheme
+def test_seeds_never_broadcast(kem, device):
+    x = exchange(kem, 3, device=device)
+    for name, good, call in calls(kem, x):
+        if name in ("seed", "coins"):
+            windows = good.flatten().unfold(0, good.shape[-1], 1)[:3]
+            for shared in (good[0].expand(3, -1), windows):
+                with raises(ValueError, f"{name}: expected rows that share no memory", "never"):
+                    call(shared)
+    for shared in (x.seed[0], x.seed[:1]):
+        with raises(ValueError, "seed: expected the whole batch shape [3]", "never broadcast"):
+            kem.encapsulate_from_seed(x.public_key, shared)
+
+
+CHECKS = [(name, field) for name, facts in FACTS.items() for field in facts.spoilers]
+
+
+def use(kem, field, x, **kwargs):
+    if field == "public_key":
+        return kem.encapsulate_from_seed(x.public_key, x.seed, **kwargs).shared_secret
+    return kem.decapsulate(x.secret_key, x.ciphertext, **kwargs)
+
+
+@pytest.mark.parametrize(("kem", "field"), CHECKS, indirect=["kem"])
+def test_failed_rows_are_listed_and_harm_no_others(kem, field, device):
+    x, bad = exchange(kem, 2, 3, device=device), [1, 5]
+    for row in bad:
+        FACTS[kem.name].spoilers[field](getattr(x, field).flatten(0, 1)[row])
+    ok = getattr(kem, f"check_{field}")(getattr(x, field))
+    assert ok.tolist() == [[True, False, True], [True, True, False]]
+    with raises(InvalidInputError, f"{field}: 2 of 6 rows failed", kem.name, ": 1, 5.") as caught:
+        use(kem, field, x)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value)), copy.copy(caught.value)):
+        assert isinstance(error, ValueError)
+        assert (error.argument, error.rows, str(error)) == (field, bad, str(caught.value))
+
+    for size in (2**9, 2**12, 2**16):  # What the allocator hands out next is junk.
+        torch.full((size,), 0xA5, dtype=torch.uint8, device=device)
+    secrets, oracle = use(kem, field, x, check=False), reference.kem(kem.name)
+    assert torch.equal(secrets[ok], x.shared_secret[ok])
+    _, seed, pk, sk, _, ct = (to_bytes(tensor[0, 1]) for tensor in x)
+    sent, received = oracle.encapsulate_from_seed(pk, seed)[0], oracle.decapsulate(sk, ct)
+    assert to_bytes(secrets[0, 1]) == (sent if field == "public_key" else received)
+
+
+def test_rows_index_the_argument_that_failed(kem, device):
+    pk = exchange(kem, device=device).public_key
+    FACTS[kem.name].spoilers["public_key"](pk)
+    with raises(InvalidInputError, "1 of 1 rows") as one:
+        kem.encapsulate(pk, batch=100)
+    with raises(InvalidInputError, "100 of 100 rows", "6, 7, ...") as many:
+        kem.encapsulate(pk.expand(100, -1))
+    assert (one.value.rows, many.value.rows) == ([0], list(range(100)))
+    assert kem.encapsulate(pk, batch=100, check=False).ciphertext.shape[0] == 100
+
+
+@every_scheme
+def test_names_ignore_case_hyphens_and_underscores(kem):
+    for spelling in (kem.name.lower(), kem.name.replace("-", "_"), "-".join(kem.name.upper())):
+        assert torchpqc.kem(spelling).name == kem.name
+        assert reference.kem(spelling) is reference.kem(kem.name)
+    assert pickle.loads(pickle.dumps(kem)) == kem
+    assert len({kem, eval(repr(kem))}) == 1
+    with raises(ValueError, "name: expected one of", "Did you mean", kem.name):
+        torchpqc.kem(kem.name[:-1] + "x")
+
+
+def test_names_that_are_near_nothing():
+    with pytest.raises(ValueError, match=r"got 'RSA'$"):
+        torchpqc.kem("RSA")
+    with raises(TypeError, "name: expected a str, got int"):
+        torchpqc.kem(768)
+    with raises(ValueError, "name: expected one of ML-KEM-512"):
+        reference.kem("RSA")
+    with raises(ValueError, "scheme: expected one of torchpqc.schemes(), got 'RSA'"):
+        torch.ops.torchpqc.keygen_from_seed(torch.zeros(64, dtype=torch.uint8), "RSA")

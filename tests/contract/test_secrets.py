@@ -1,0 +1,174 @@
+"""Randomness is never repeated, scratch is wiped, and nothing prints a secret."""
+
+import contextlib
+import itertools
+import re
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+import torch
+
+import torchpqc
+from torchpqc import chunks, ops
+from torchpqc.ops import _call, _native
+
+from ..support.layouts import LAYOUTS, offset
+from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange
+
+
+@every_scheme
+def test_every_row_of_every_call_and_chunk_has_its_own_secrets(kem, device):
+    keys, secrets = [], []
+    pk = exchange(kem, device=device).public_key
+    with mock.patch.object(chunks, "scratch_budget", lambda _: 16 * kem.secret_key_bytes):
+        for _ in range(2):
+            torch.manual_seed(0)
+            keys.append(kem.keygen((3, 5), device=device).public_key)
+            secrets.append(kem.encapsulate(pk, batch=(3, 5)).shared_secret)
+    secrets.append(kem.encapsulate(pk.expand(4, 50, -1)).shared_secret)
+    assert distinct(*keys)
+    assert distinct(*secrets)
+
+
+def test_torchs_generator_is_left_alone(kem, device):
+    state = torch.get_rng_state if device == "cpu" else torch.cuda.get_rng_state
+    before = state()
+    kem.encapsulate(kem.keygen(3, device=device).public_key)
+    torchpqc.fill_random_(torch.empty(9, dtype=torch.uint8, device=device))
+    assert torch.equal(state(), before)
+
+
+FORKING = """
+import os, sys, torch, torchpqc
+torch.set_num_threads(1)
+for name in sys.argv[1:]:
+    kem = torchpqc.kem(name)
+    pk = kem.keygen().public_key
+    for _ in range(2):
+        child = os.fork()
+        drawn = kem.keygen().public_key[:32], kem.encapsulate(pk).shared_secret
+        os.write(1, b"".join(torchpqc.to_bytes(row).hex().encode() + b"\\n" for row in drawn))
+        if child == 0:
+            os._exit(0)
+        os.waitpid(child, 0)
+"""
+
+
+def test_forked_workers_draw_their_own():
+    command = [sys.executable, "-c", FORKING, *torchpqc.schemes()]
+    rows = subprocess.run(command, capture_output=True, check=True).stdout.split()
+    assert len(set(rows)) == len(rows) == 8 * len(torchpqc.schemes())
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(32,), (0, 32), (17, 32), (3, 7, 64), (100, 137)], ids=str)
+def test_fill_random_writes_every_byte_afresh(device, layout, shape):
+    seeds = LAYOUTS[layout](torch.zeros(shape, dtype=torch.uint8, device=device))
+    draws = []
+    for _ in range(16):
+        assert torchpqc.fill_random_(seeds.zero_()) is seeds
+        draws.append(seeds.clone())
+    assert distinct(*draws)
+    assert torch.stack(draws).any(0).all()
+
+
+def test_fill_random_is_uniform_and_never_repeats(device):
+    data = torchpqc.fill_random_(torch.empty(2**20, dtype=torch.uint8, device=device))
+    counts = torch.bincount(data.int(), minlength=256).double()
+    assert ((counts - 4096) ** 2 / 4096).sum() < 500  # Chi-squared, 255 degrees: 11 sigma.
+    assert distinct(data.view(-1, 16))
+
+
+def test_fill_random_refuses_what_cannot_hold_seeds():
+    with pytest.raises(ValueError, match="seeds: expected rows that share no memory"):
+        torchpqc.fill_random_(torch.zeros(32, dtype=torch.uint8).expand(4, 32))
+    with pytest.raises(TypeError, match="seeds: expected dtype uint8, got float32"):
+        torchpqc.fill_random_(torch.zeros(32))
+
+
+@contextlib.contextmanager
+def secret_allocations():
+    """Keeps hold of every tensor allocated inside, other than verdicts and public matrices."""
+    kept, empty, output = [], torch.empty, _call.Call.output
+
+    def keeping(*args, **kwargs):
+        kept.append(empty(*args, **kwargs).fill_(1))
+        return kept[-1]
+
+    def noting(call, out, *args, public=False):
+        result = output(call, out, *args, public=public)
+        if public and out is None:
+            assert call.op == "sample_uniform"
+            kept.pop()
+        return result
+
+    with (
+        mock.patch.object(torch, "empty", keeping),
+        mock.patch.object(_call.Call, "output", noting),
+    ):
+        yield kept
+    kept[:] = [tensor for tensor in kept if tensor.dtype != torch.bool]
+
+
+def operations(kem, x):
+    seed, _, pk, sk, _, ct = x
+    return [
+        lambda: kem.keygen(len(pk), device=pk.device),
+        lambda: kem.keygen_from_seed(seed),
+        lambda: kem.encapsulate(pk),
+        lambda: [kem.decapsulate(sk, ct)],
+        lambda: [kem.decapsulate(sk[0], ct)],
+        lambda: [kem.hazmat.decrypt(sk, ct)],
+    ]
+
+
+@every_scheme
+@pytest.mark.parametrize("method", ["native", "composed"])
+@pytest.mark.parametrize("budget", [1, 2**28], ids=["in chunks", "whole"])
+def test_all_scratch_is_wiped(kem, device, method, budget):
+    x = [offset(tensor) for tensor in exchange(kem, 3, device=device)]
+    with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", lambda _: budget):
+        for operation in operations(kem, x):
+            with secret_allocations() as kept:
+                results = operation()
+            left = {tensor.data_ptr() for tensor in kept if tensor.any()}
+            assert left == {result.data_ptr() for result in results}
+            assert len(kept) > len(results)
+
+
+@every_family
+def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
+    launch = _native.launch
+    for operation in operations(kem, exchange(kem, 3, device=device)):
+        for failing in itertools.count():
+            launches = itertools.count()
+
+            def faulty(kernel, *args, launches=launches, failing=failing):
+                if kernel != "wipe" and next(launches) == failing:
+                    raise KeyboardInterrupt
+                return launch(kernel, *args)
+
+            with secret_allocations() as kept, mock.patch.object(_native, "launch", faulty):
+                with contextlib.suppress(KeyboardInterrupt):
+                    operation()
+                    break
+            assert not any(tensor.any() for tensor in kept)
+        assert failing > 0
+
+
+def test_results_are_wiped_when_a_check_fails(kem, device):
+    x = exchange(kem, 3, device=device)
+    FACTS[kem.name].spoilers["secret_key"](x.secret_key[1])
+    with secret_allocations() as kept, pytest.raises(torchpqc.InvalidInputError):
+        kem.decapsulate(x.secret_key, x.ciphertext)
+    assert kept
+    assert not any(tensor.any() for tensor in kept)
+
+
+def test_reprs_show_no_bytes(kem):
+    keys = kem.keygen(2)
+    shown = "KeyPair(public_key=<[2, 1184] on cpu>, secret_key=<[2, 2400] on cpu>)"
+    assert repr(keys) == str(keys) == f"{keys}" == shown
+    assert re.findall(r"\d+", repr(kem.encapsulate(keys.public_key))) == ["2", "32", "2", "1088"]

@@ -1,0 +1,111 @@
+// Stands in for CUDA, so that the project's .cu files compile unchanged as host C++. The threads of
+// a block are fibers (fibers.cpp), and blocks run one after another.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <source_location>
+
+#define __global__
+#define __device__
+#define __constant__
+#define __grid_constant__
+#define __shared__ static
+#define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
+#define __launch_bounds__(...)
+
+// With the alignment that a GPU demands, so that UBSan sees a misaligned access.
+struct alignas(8) uint2 {
+  uint32_t x, y;
+};
+struct alignas(16) uint4 {
+  uint32_t x, y, z, w;
+};
+struct alignas(16) int4 {
+  int32_t x, y, z, w;
+};
+struct alignas(16) ulonglong2 {
+  uint64_t x, y;
+};
+
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+inline dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace emulator {
+
+using Site = std::source_location;
+
+inline bool reversed;  // Whether blocks, warps and lanes take their turns from last to first.
+
+void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
+void meet_block(Site site);
+
+// Waits for the whole warp, and returns the word that each of its lanes brought.
+const uint64_t* meet_warp(uint32_t mask, uint64_t word, Site site);
+
+}  // namespace emulator
+
+inline void __syncthreads(emulator::Site site = emulator::Site::current()) {
+  emulator::meet_block(site);
+}
+
+inline void __syncwarp(uint32_t mask = ~0u, emulator::Site site = emulator::Site::current()) {
+  emulator::meet_warp(mask, 0, site);
+}
+
+template <class T>
+T __shfl_sync(uint32_t mask, T value, int lane, emulator::Site site = emulator::Site::current()) {
+  return T(emulator::meet_warp(mask, uint64_t(value), site)[lane & 31]);
+}
+
+template <class T>
+T __shfl_xor_sync(uint32_t mask, T value, int flip,
+                  emulator::Site site = emulator::Site::current()) {
+  return __shfl_sync(mask, value, threadIdx.x ^ flip, site);
+}
+
+inline uint32_t __ballot_sync(uint32_t mask, bool vote,
+                              emulator::Site site = emulator::Site::current()) {
+  const uint64_t* votes = emulator::meet_warp(mask, vote, site);
+  uint32_t ballot = 0;
+  for (int lane = 0; lane < 32; ++lane) ballot |= votes[lane] << lane;
+  return ballot;
+}
+
+inline int __popc(uint32_t x) { return __builtin_popcount(x); }
+inline int __ffs(uint32_t x) { return __builtin_ffs(x); }
+inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
+inline int32_t __mulhi(int32_t a, int32_t b) { return int64_t(a) * b >> 32; }
+inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift) {
+  return (uint64_t(high) << 32 | low) << (shift & 31) >> 32;
+}
+inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
+  return (uint64_t(high) << 32 | low) >> (shift & 31);
+}
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidConfiguration,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorInsufficientDriver,
+  cudaErrorUnsupportedPtxVersion,
+};
+using cudaStream_t = void*;
+
+inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
+inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+
+template <class Argument>
+cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void** arguments,
+                             size_t dynamic_shared_bytes, cudaStream_t) {
+  const bool grid_fits = grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535;
+  const bool block_fits = block.x - 1 < 1024 && block.x % 32 == 0 && block.y * block.z == 1;
+  if (!grid_fits || !block_fits || dynamic_shared_bytes) return cudaErrorInvalidConfiguration;
+  emulator::run_grid(grid, block, [&] { kernel(*static_cast<Argument*>(arguments[0])); });
+  return cudaSuccess;
+}

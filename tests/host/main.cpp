@@ -1,0 +1,117 @@
+// Serves calls of kernels from standard input, with no torch in the process
+// (tests/support/host.py). Every byte of every operand is secret, and every byte around and between
+// its rows is forbidden.
+#include <cuda_runtime.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <stdexcept>
+
+#include "common/call.h"
+#include "common/secret.h"
+#include "common/system_random.h"
+#include "tools.h"
+
+namespace torchpqc {
+
+void mark_public(const void* data, size_t bytes) { tools::make_public(data, bytes); }
+
+void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
+  body(0, count);
+}
+
+// The bytes 0, 1, 2 and so on, so that a test knows what to expect.
+void system_random(void* data, size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) static_cast<uint8_t*>(data)[i] = i;
+  tools::make_secret(data, bytes);
+}
+
+namespace {
+
+void receive(void* to, size_t bytes) {
+  if (bytes && std::fread(to, bytes, 1, stdin) != 1) std::_Exit(0);
+}
+
+int64_t receive_number() {
+  int64_t number;
+  receive(&number, sizeof number);
+  return number;
+}
+
+template <class List>
+List receive_list() {
+  List list(receive_number(), 0);
+  receive(list.data(), list.size() * sizeof list[0]);
+  return list;
+}
+
+// A tensor, at the same address modulo 64 as the original.
+struct Copy {
+  static constexpr size_t kMargin = 64;
+  const Dtype dtype = Dtype(receive_number());
+  const int64_t element_bytes = receive_number(), skew = receive_number();
+  const std::vector<int64_t> sizes = receive_list<std::vector<int64_t>>();
+  const std::vector<int64_t> strides = receive_list<std::vector<int64_t>>();
+  const size_t extent = receive_number(), allocated = (extent / kMargin + 4) * kMargin;
+  char* const block = static_cast<char*>(std::aligned_alloc(kMargin, allocated));
+  char* const data = block + kMargin + skew;
+
+  Copy() {
+    receive(data, extent);
+    tools::forbid(block, allocated);
+    if (extent) open(data, 0);
+  }
+  Copy(const Copy&) = delete;
+  ~Copy() { std::free(block); }
+
+  void open(char* at, size_t dim) const {
+    if (dim == sizes.size()) return tools::make_secret(at, element_bytes);
+    if (dim + 1 == sizes.size() && strides[dim] == 1) {
+      return tools::make_secret(at, sizes[dim] * element_bytes);
+    }
+    for (int64_t i = 0; i < sizes[dim]; ++i) open(at + i * strides[dim] * element_bytes, dim + 1);
+  }
+};
+
+std::vector<Operand> receive_operands(std::list<Copy>& copies) {
+  std::vector<Operand> operands(receive_number());
+  for (Operand& operand : operands) {
+    const Copy& copy = copies.emplace_back();
+    operand = {copy.data, copy.dtype, copy.element_bytes, copy.sizes, copy.strides};
+  }
+  return operands;
+}
+
+// Replies with what Call::run returned and the outputs, or with minus the length of an error and
+// it.
+void serve_call() {
+  const auto name = receive_list<std::string>();
+  const int64_t backend = receive_number();  // An Isa, or -1 and -2 for CUDA in the two orders.
+  const auto params = receive_list<std::vector<int64_t>>();
+  std::list<Copy> written, read;
+  const auto outputs = receive_operands(written), inputs = receive_operands(read);
+  emulator::reversed = backend == -2;
+  const Target target = backend < 0 ? Target{Isa::kPortable, Stream{}} : Target{Isa(backend), {}};
+  try {
+    Call call(outputs, inputs, params, target);
+    const int64_t unusable = kernels().at(name)(call);
+    std::fwrite(&unusable, sizeof unusable, 1, stdout);
+    for (const Copy& copy : written) {
+      tools::make_public(copy.block, copy.allocated);
+      std::fwrite(copy.data, 1, copy.extent, stdout);
+    }
+  } catch (const std::invalid_argument& error) {
+    const int64_t length = -int64_t(std::strlen(error.what()));
+    std::fwrite(&length, sizeof length, 1, stdout);
+    std::fputs(error.what(), stdout);
+  }
+  std::fflush(stdout);
+}
+
+}  // namespace
+}  // namespace torchpqc
+
+int main() {
+  while (true) torchpqc::serve_call();
+}

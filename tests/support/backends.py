@@ -1,0 +1,57 @@
+"""Every way to run an op here: a device and a method, or the CUDA sources in the emulator."""
+
+import contextlib
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from torchpqc import ops
+from torchpqc.ops._methods import EXTRA_METHODS
+
+from . import host
+
+NATIVE = ("native", "avx512", "avx2", "portable")
+
+
+class Backend(NamedTuple):
+    device: str
+    method: str
+    emulated: bool = False
+
+    def __str__(self):
+        return f"{'emulated' if self.emulated else self.device}-{self.method}"
+
+    @property
+    def slow(self):
+        return self.emulated or (self.device, self.method) == ("cpu", "triton")
+
+    def differs_for(self, op):
+        """Whether the op runs code here that no other back end of the list reaches."""
+        first_emulated = self.emulated and self.method == "thread"
+        return first_emulated or self.method in (*NATIVE, *EXTRA_METHODS[op])
+
+    @contextlib.contextmanager
+    def active(self):
+        with contextlib.ExitStack() as stack:
+            if self.emulated:
+                stack.enter_context(host.shared("sanitized").serving(host.FORWARD, host.REVERSED))
+            stack.enter_context(ops.use_method(self.method))
+            yield
+
+    def param(self, *values, label=""):
+        marks = [pytest.mark.cuda] * (self.device == "cuda") + [pytest.mark.host] * self.emulated
+        return pytest.param(self, *values, id=f"{self}-{label}".rstrip("-"), marks=marks)
+
+
+# On the CPU, "native" is the first instruction set over again.
+REAL = [Backend("cpu", method) for method in ops.methods("cpu")[1:]]
+if torch.cuda.is_available():
+    REAL += [Backend("cuda", method) for method in ops.methods("cuda")]
+ALL = [*REAL, Backend("cpu", "thread", emulated=True), Backend("cpu", "warp", emulated=True)]
+
+
+def on_every_backend(*op_names):
+    """Runs a test, with its `backend` active, wherever one of these ops has code of its own."""
+    chosen = [b.param() for b in ALL if any(map(b.differs_for, op_names))]
+    return pytest.mark.parametrize("backend", chosen, indirect=True)

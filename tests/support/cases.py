@@ -1,0 +1,112 @@
+"""The calls that stand for each op. One line here puts an op through every generic check: the
+reference, layouts, opcheck, the emulator with its sanitizers, and the constant-time check."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from torchpqc import ops, reference, to_bytes
+
+
+class Row(NamedTuple):
+    dtype: torch.dtype
+    shape: tuple
+
+    def random(self, batch, seed):
+        generator = torch.Generator().manual_seed(seed)
+        least, most = torch.iinfo(self.dtype).min, torch.iinfo(self.dtype).max
+        shape = (*batch, *self.shape)
+        return torch.randint(least, most + 1, shape, generator=generator, dtype=self.dtype)
+
+
+def u8(*shape):
+    return Row(torch.uint8, shape)
+
+
+def i16(*shape):
+    return Row(torch.int16, shape)
+
+
+def plain(value):
+    """A result of an op or of its reference as nested lists, for exact comparison."""
+    if isinstance(value, torch.Tensor | np.ndarray):
+        return value.tolist()
+    return [plain(item) for item in value] if isinstance(value, bytes | list | tuple) else value
+
+
+class Case:
+    def __init__(self, op, *args, **kwargs):
+        self.op, self.kwargs = op, kwargs
+        self.rows = [arg for arg in args if isinstance(arg, Row)]
+        self.params = args[len(self.rows) :]
+
+    def __repr__(self):
+        return f"{self.op}{[row.shape for row in self.rows]}{self.params}{self.kwargs}"
+
+    def inputs(self, batch, device="cpu", seed=0):
+        return [row.random(batch, seed + i).to(device) for i, row in enumerate(self.rows)]
+
+    def __call__(self, *tensors, **kwargs):
+        return getattr(ops, self.op)(*tensors, *self.params, **self.kwargs, **kwargs)
+
+    def results(self, *tensors, **kwargs):
+        result = self(*tensors, **kwargs)
+        return result if isinstance(result, tuple) else (result,)
+
+    def check(self, tensors, results):
+        """Compares each row of the results with the reference."""
+        pairs = [(t.cpu(), row) for t, row in zip(tensors, self.rows, strict=True)]
+        batch = torch.broadcast_shapes(*(t.shape[: t.dim() - len(row.shape)] for t, row in pairs))
+        assert all(result.device == tensors[0].device for result in results)
+        assert all(result.shape[: len(batch)] == batch for result in results)
+        for index in np.ndindex(*batch):
+            rows = [t.expand(*batch, *row.shape)[index] for t, row in pairs]
+            rows = [to_bytes(r) if r.dtype == torch.uint8 else r.numpy() for r in rows]
+            expected = getattr(reference, self.op)(*rows, *self.params, **self.kwargs)
+            expected = expected if isinstance(expected, tuple) else (expected,)
+            assert plain([result[index] for result in results]) == plain(expected), (self, index)
+
+    def verify(self, *tensors):
+        self.check(tensors, self.results(*tensors))
+
+
+POLY = i16(256)
+KPKE = {2: (192, 768), 3: (128, 1088), 4: (128, 1568)}  # k: bytes of noise for eta1, of ciphertext
+
+CASES = [
+    Case("sha3_256", u8(200)),
+    Case("sha3_256", u8(5), u8(0), u8(170), u8(24), suffix=7),
+    Case("sha3_512", u8(32), u8(48)),
+    Case("sha3_512", u8(71), suffix=255),
+    Case("shake128", u8(34), length=344),
+    Case("shake256", u8(32), u8(136), length=141),
+    Case("shake256", u8(0), length=0),
+    Case("prf", u8(32), count=3, length=128),
+    Case("prf", u8(33), count=1, length=192, first=255),
+    Case("concat", u8(32), u8(288)),
+    Case("concat", u8(3), u8(0), u8(40), u8(16)),
+    *(Case("equal", u8(n), u8(n)) for n in (0, 1, 32, 1100)),
+    *(
+        Case("select_if_equal", u8(n), u8(n), u8(m), u8(m))
+        for n, m in ((0, 3), (4352, 32), (77, 99))
+    ),
+    *(Case(op, POLY) for op in ("ntt", "intt")),
+    *(Case(op, POLY, POLY) for op in ("ntt_mul", "poly_add", "poly_sub")),
+    *(Case("ntt_dot", i16(k, 256), i16(k, 256)) for k in (3, 0, 1, 12)),
+    *(Case("pack", POLY, bits) for bits in range(1, 17)),
+    *(Case("unpack", u8(32 * bits), bits) for bits in range(1, 17)),
+    *(Case(op, POLY, bits) for op in ("compress", "decompress") for bits in range(1, 12)),
+    *(Case("is_reduced", u8(384 * k)) for k in (3, 0)),
+    Case("sample_uniform", u8(32), 2),
+    Case("sample_uniform", u8(32), 3, transposed=True),
+    *(Case("sample_binomial", u8(64 * eta), eta) for eta in range(1, 9)),
+    *(Case("kpke_keygen", i16(k, k, 256), u8(2 * k, n), k) for k, (n, _) in KPKE.items()),
+    *(
+        Case("kpke_encrypt", i16(k, k, 256), u8(384 * k), u8(32), u8(k, n), u8(k + 1, 128), k)
+        for k, (n, _) in KPKE.items()
+    ),
+    *(Case("kpke_decrypt", u8(384 * k), u8(size), k) for k, (_, size) in KPKE.items()),
+]
+
+BY_OP = {op: [case for case in CASES if case.op == op] for op in dict.fromkeys(c.op for c in CASES)}

@@ -1,0 +1,175 @@
+"""Builds the test host of tests/host, and sends it the calls that would go to the extension.
+
+The "sanitized" host runs the CUDA sources under AddressSanitizer and UBSan. The "memcheck" host runs
+them, and the very objects of the shipped CPU kernels, under Valgrind with all operands secret.
+"""
+
+import contextlib
+import ctypes
+import functools
+import platform
+import struct
+import subprocess
+import tempfile
+from unittest import mock
+
+import pytest
+import torch
+
+import native_build
+from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
+from torchpqc.ops import _methods, _native
+
+from .tools import missing, program
+
+SOURCES = ROOT / "tests" / "host"
+FORWARD, REVERSED = -1, -2
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+FLAGS = {"sanitized": ["-O1", *SANITIZERS], "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"]}
+REPLACED = {"secret.cpp", "system_random.cpp"}  # By main.cpp.
+DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2}
+
+
+class KernelFaultError(AssertionError):
+    """The tool that watches the host stopped it, or the order of threads mattered."""
+
+
+def compiler(tool):
+    host_code = ["-xc++", "-g1", "-Wno-unknown-pragmas", "-DTORCHPQC_CUDA", f"-I{SOURCES}"]
+    return [*CXX, "-c", *CXX_FLAGS, *FLAGS[tool], *host_code]
+
+
+@functools.cache
+def objects(tool):
+    if platform.machine() != "x86_64":
+        pytest.skip("the test host's fibers need x86-64")
+    if tool == "memcheck":
+        program("valgrind")
+    else:
+        probe = [*CXX, *SANITIZERS, "-xc++", "-", "-o", "/dev/null"]
+        if subprocess.run(probe, input=b"int main() {}", capture_output=True).returncode:
+            missing("the C++ compiler lacks its sanitizer libraries")
+    build = Build()
+    sources = [*CSRC.glob("*/cuda.cu"), *CSRC.glob("*/binding.cpp"), *CSRC.glob("common/*.cpp")]
+    sources += [*SOURCES.glob("*.cpp"), *SOURCES.glob("*.cu")]
+    found = native_build.cpu_kernels(build) + [
+        build.compile(source, compiler(tool), suffix=f".{tool}.o")
+        for source in sorted(sources)
+        if source.name not in REPLACED
+    ]
+    build.run()
+    return found
+
+
+def link(tool, parts, executable):
+    subprocess.run([*CXX, *FLAGS[tool], *parts, "-o", executable], check=True)
+    return executable
+
+
+@functools.cache
+def shared(tool):
+    """The host of the unchanged sources. It starts again after a fault."""
+    return Host(tool, link(tool, objects(tool), Build().folder / f"host-{tool}"))
+
+
+def numbers(*values):
+    return struct.pack(f"<{len(values)}q", *values)
+
+
+def counted(values):
+    return numbers(len(values), *values)
+
+
+def extent(tensor):
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    last = sum((size - 1) * stride for size, stride in steps)
+    return (last + 1) * tensor.element_size() if tensor.numel() else 0
+
+
+def describe(tensors, fill=None):
+    message = numbers(len(tensors))
+    for tensor in tensors:
+        size = extent(tensor)
+        message += numbers(DTYPES.get(tensor.dtype, 3), tensor.element_size())
+        message += (
+            numbers(tensor.data_ptr() % 64) + counted(tensor.shape) + counted(tensor.stride())
+        )
+        message += numbers(size) + (
+            fill * size if fill else ctypes.string_at(tensor.data_ptr(), size)
+        )
+    return message
+
+
+class Host:
+    def __init__(self, tool, executable):
+        self.command = [str(executable)]
+        if tool == "memcheck":
+            stop = ["--error-exitcode=1", "--exit-on-first-error=yes", "--partial-loads-ok=no"]
+            self.command = [program("valgrind"), "--quiet", *stop, *self.command]
+        self.process = None
+        self.kernels_run = set()
+
+    def close(self):
+        """Stops the host and returns what it reported."""
+        if self.process is None:
+            return ""
+        process, self.process = self.process, None
+        process.communicate()
+        with self.log:
+            self.log.seek(0)
+            return self.log.read().decode(errors="replace")
+
+    def receive(self, size):
+        if len(data := self.process.stdout.read(size)) < size:
+            raise KernelFaultError(self.close())
+        return data
+
+    def call(self, kernel, outputs, inputs, params, backend):
+        """Returns the bits of the unusable operands, and new tensors with the outputs."""
+        if self.process is None:
+            self.log = tempfile.TemporaryFile()  # noqa: SIM115
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=self.log)
+        request = numbers(len(kernel)) + kernel.encode() + numbers(backend) + counted(params)
+        # Each order starts from other junk, so that a byte which nobody writes shows.
+        junk = b"\x00" if backend == REVERSED else b"\xff"
+        self.process.stdin.write(request + describe(outputs, junk) + describe(inputs))
+        self.process.stdin.flush()
+        (status,) = struct.unpack("<q", self.receive(8))
+        if status < 0:
+            raise ValueError(f"{kernel}: {self.receive(-status).decode()}")
+        results = []
+        for out in outputs:
+            data = bytearray(self.receive(extent(out)) or 8)
+            flat = torch.frombuffer(
+                data, dtype=torch.uint8 if out.dtype == torch.bool else out.dtype
+            )
+            results.append(flat.as_strided(out.shape, out.stride()))
+        return status, results
+
+    def launch(self, kernel, outputs, inputs, params, backends):
+        replies = [self.call(kernel, outputs, inputs, params, backend) for backend in backends]
+        unusable, results = replies[0]
+        if not unusable:
+            if not all(map(torch.equal, results, replies[-1][1])):
+                raise KernelFaultError(f"{kernel}: the result depends on the order of the threads")
+            for out, result in zip(outputs, results, strict=True):
+                out.copy_(result)
+            self.kernels_run.add(kernel)
+        return unusable
+
+    @contextlib.contextmanager
+    def serving(self, *backends):
+        """Runs every kernel here: with each of these instruction sets, or orders of CUDA threads."""
+
+        def launch(kernel, outputs, inputs, params, _):
+            return self.launch(kernel, outputs, inputs, params, backends)
+
+        runs_on = _methods._runs_on
+        with (
+            mock.patch.object(_native, "_launch", launch),
+            mock.patch.object(
+                _methods, "_runs_on", lambda m, d: runs_on(m, d) or runs_on(m, "cuda")
+            ),
+        ):
+            yield self

@@ -1,0 +1,183 @@
+"""What the contract suite must be told about each scheme. All else comes from the scheme itself."""
+
+import functools
+import hashlib
+from typing import NamedTuple
+
+import pytest
+import torch
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+import torchpqc
+from torchpqc import from_bytes
+
+from .backends import ALL, Backend
+
+
+class Facts(NamedTuple):
+    family: str
+    sizes: tuple  # Of the public key, secret key, ciphertext and shared secret.
+    status: str
+    keygen_draws: tuple  # How NIST's generator is asked for the seed.
+    ciphertext_cuts: tuple  # Where a part of the ciphertext starts, other than the first.
+    spoilers: dict  # For each field that has a check, how to make a row fail it.
+    first: str  # SHA-256 of the first record of NIST's procedure.
+    all: str  # And of all 100.
+
+
+def overflow_coefficient(public_key):
+    public_key[..., 3:5] = 0xFF
+
+
+def change_stored_hash(secret_key):
+    secret_key[..., -33] ^= 1
+
+
+def module_lattice(k, family, first, all):
+    u = {2: 640, 3: 960, 4: 1408}[k]
+    sizes = (384 * k + 32, 768 * k + 96, u + (160 if k == 4 else 128), 32)
+    if family == "kyber":
+        return Facts(family, sizes, "legacy", (32, 32), (u,), {}, first, all)
+    spoilers = {"public_key": overflow_coefficient, "secret_key": change_stored_hash}
+    return Facts(family, sizes, "standard", (64,), (u,), spoilers, first, all)
+
+
+# The digests are those that liboqs publishes.
+FACTS = {
+    "ML-KEM-512": module_lattice(
+        2,
+        "mlkem",
+        "c70041a761e01cd6426fa60e9fd6a4412c2be817386c8d0f3334898082512782",
+        "74b470e797cbdbd589a31d387d36c72aad5033446ab5159bf4014c24652b1173",
+    ),
+    "ML-KEM-768": module_lattice(
+        3,
+        "mlkem",
+        "5352539586b6c3df58be6158a6250aeff402bd73060b0a3de68850ac074c17c3",
+        "e5d6911117c708d8342702db222f66bef5ac5b0314fb8bc36eb22a536c9b34fb",
+    ),
+    "ML-KEM-1024": module_lattice(
+        4,
+        "mlkem",
+        "f580d851e5fb27e6876e5e203fa18be4cdbfd49e05d48fec3d3992c8f43a13e6",
+        "81d1ae0468f62154885b6f2a293c0eb48f9339645357a88bbbc186c57ab0ace0",
+    ),
+    "Kyber512": module_lattice(
+        2,
+        "kyber",
+        "bb0481d3325d828817900b709d23917cefbc10026fc857f098979451f67bb0ca",
+        "0435224d77cc89bf77b82aa82af254b62f25d24e18c44dcd0aa9473cde97217a",
+    ),
+    "Kyber768": module_lattice(
+        3,
+        "kyber",
+        "89e82a5bf2d4ddb2c6444e10409e6d9ca65dafbca67d1a0db2c9b54920a29172",
+        "b3a12005fe1ce49f5df510aea6a56bfa4bdc2d3d706afb0361d70dc88188a2a6",
+    ),
+    "Kyber1024": module_lattice(
+        4,
+        "kyber",
+        "5afcf2a568ad32d49b55105b032af1850f03f3888ff9e2a72f4059c58e968f60",
+        "b72b97eb9270d76f2c7a8a0b03022c81c879af9e247abff52405127d77dd3a46",
+    ),
+}
+
+# Costly tests of shared code take only the first, and smallest, set of each family.
+SMALLEST = list({FACTS[name].family: name for name in reversed(FACTS)}.values())[::-1]
+
+every_scheme = pytest.mark.parametrize("kem", torchpqc.schemes(), indirect=True)
+every_family = pytest.mark.parametrize("kem", SMALLEST, indirect=True)
+
+
+def on_backends(backends):
+    """Each scheme on each back end, but only the smallest of a family on the slow ones."""
+    params = [
+        backend.param(name, label=name)
+        for backend in backends
+        for name in (SMALLEST if backend.slow else torchpqc.schemes())
+    ]
+    return pytest.mark.parametrize(("backend", "kem"), params, indirect=True)
+
+
+every_scheme_and_backend = on_backends(ALL)
+
+
+class Drbg:
+    """The AES-256 CTR generator of NIST's known-answer tests."""
+
+    def __init__(self, seed):
+        self.key, self.counter = bytes(32), 0
+        self.update(seed)
+
+    def blocks(self, count):
+        start = ((self.counter + 1) % 2**128).to_bytes(16, "big")
+        self.counter += count
+        return (
+            Cipher(algorithms.AES(self.key), modes.CTR(start)).encryptor().update(bytes(16 * count))
+        )
+
+    def update(self, data):
+        state = bytes(a ^ b for a, b in zip(self.blocks(3), data, strict=True))
+        self.key, self.counter = state[:32], int.from_bytes(state[32:], "big")
+
+    def draw(self, size):
+        data = self.blocks(-(-size // 16))[:size]
+        self.update(bytes(48))
+        return data
+
+
+def nist_seeds(kem, count):
+    """The record seeds, the seeds of key generation and those of encapsulation."""
+    master, rows = Drbg(bytes(range(48))), []
+    for _ in range(count):
+        generator = Drbg(seed := master.draw(48))
+        keygen = b"".join(map(generator.draw, FACTS[kem.name].keygen_draws))
+        rows.append((seed, keygen, generator.draw(kem.encapsulation_seed_bytes)))
+    return list(zip(*rows, strict=True))
+
+
+def nist_digest(*columns):
+    """SHA-256 of the records whose seeds, public keys, secret keys, ciphertexts and secrets these are."""
+    records = []
+    for count, values in enumerate(zip(*columns, strict=True)):
+        lines = zip(("seed", "pk", "sk", "ct", "ss"), values, strict=True)
+        records.append(
+            f"count = {count}\n" + "".join(f"{k} = {v.hex().upper()}\n" for k, v in lines)
+        )
+    return hashlib.sha256("\n".join(records).encode()).hexdigest()
+
+
+def seeded(batch, size, device="cpu", label=""):
+    """Reproducible bytes, [*batch, size]."""
+    shape = (*batch, size)
+    data = hashlib.shake_128(f"{label}{shape}".encode()).digest(torch.Size(shape).numel())
+    return from_bytes(data, device).view(shape)
+
+
+class Exchange(NamedTuple):
+    keygen_seed: torch.Tensor
+    seed: torch.Tensor
+    public_key: torch.Tensor
+    secret_key: torch.Tensor
+    shared_secret: torch.Tensor
+    ciphertext: torch.Tensor
+
+
+@functools.lru_cache(maxsize=16)
+def _exchange(kem, batch):
+    with Backend("cpu", "native").active():
+        keygen_seed = seeded(batch, kem.keygen_seed_bytes)
+        seed = seeded(batch, kem.encapsulation_seed_bytes, label="encapsulation")
+        keys = kem.keygen_from_seed(keygen_seed)
+        return keygen_seed, seed, *keys, *kem.encapsulate_from_seed(keys.public_key, seed)
+
+
+def exchange(kem, *batch, device="cpu"):
+    """Honest exchanges, made on the CPU. The tensors are the caller's to change."""
+    return Exchange(*(tensor.to(device, copy=True) for tensor in _exchange(kem, batch)))
+
+
+def distinct(*tensors):
+    """Whether no row stands twice."""
+    rows = torch.cat([tensor.reshape(-1, tensor.shape[-1]).cpu() for tensor in tensors])
+    return len(set(torchpqc.to_bytes(rows))) == len(rows)

@@ -1,0 +1,50 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torchpqc import from_bytes, to_bytes
+
+from .support.cases import u8
+from .support.layouts import laid_out
+
+
+@given(st.data(), st.lists(st.integers(1, 3), max_size=3), st.integers(0, 40))
+def test_round_trip(device, data, batch, length):
+    original = u8(length).random(batch, 0).to(device)
+    tensor = laid_out(data, original)
+    assert torch.equal(from_bytes(to_bytes(tensor), device), original)
+    assert torch.equal(tensor, original)
+
+
+def test_any_kind_of_bytes_is_copied_and_left_alone():
+    rows = [b"ab", bytearray(b"cd"), memoryview(b"e.f.")[::2]]
+    tensor = from_bytes(rows)
+    assert tensor.tolist() == [[97, 98], [99, 100], [101, 102]]
+    from_bytes(rows[1]).zero_()
+    assert to_bytes(tensor) == [b"ab", b"cd", b"ef"] == list(map(bytes, rows))
+
+
+def test_length_shapes_an_empty_batch(kem):
+    pk = from_bytes([], length=kem.public_key_bytes)
+    assert to_bytes(kem.encapsulate(pk).ciphertext) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "length", "kind", "message"),
+    [
+        ("00ff", None, TypeError, r"data: expected bytes or a sequence of them, got str.*fromhex"),
+        ([b"a", 7], None, TypeError, r"data\[1\]: expected bytes .* got int"),
+        ([b"ab", b"c"], None, ValueError, r"data\[1\]: expected 2 bytes, got 1"),
+        ([b"a", b"bc"], 2, ValueError, r"data\[0\]: expected 2 bytes, got 1"),
+        ([[b"a"], b"b"], None, ValueError, r"data\[1\]: expected the batch shape \[1\], got \[\]"),
+    ],
+)
+def test_bad_data_is_located(data, length, kind, message):
+    with pytest.raises(kind, match=message):
+        from_bytes(data, length=length)
+
+
+def test_to_bytes_takes_bytes_only():
+    with pytest.raises(TypeError, match="tensor: expected dtype uint8, got int64"):
+        to_bytes(torch.arange(3))

@@ -1,0 +1,149 @@
+"""Ops refuse bad arguments clearly, and so do the kernels behind them."""
+
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+import torch
+
+from torchpqc import ops
+from torchpqc.ops import _native
+
+from .support.cases import BY_OP, POLY, u8
+
+F, B = POLY.random((3,), 0), u8(32).random((3,), 0)
+every_op = pytest.mark.parametrize("op", BY_OP)
+
+
+@every_op
+def test_each_operand_is_checked(op):
+    case = BY_OP[op][0]
+    good = case.inputs((3,))
+    for i, tensor in enumerate(good):
+        wrong = [
+            (tensor.tolist(), TypeError, "expected a tensor, got list"),
+            (tensor.float(), TypeError, r"expected dtype \w+, got float32"),
+            (tensor.flatten()[0], ValueError, r"expected shape \[\.\.\., .*got \[\]"),
+        ]
+        if len(good) > 1:
+            wrong += [
+                (tensor[:2], ValueError, "expected a batch that broadcasts"),
+                (tensor.to("meta"), ValueError, "expected a tensor on"),
+            ]
+        for value, kind, message in wrong:
+            with pytest.raises(kind, match=f"{op}: .*{message}"):
+                case(*good[:i], value, *good[i + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "message"),
+    [
+        (lambda: ops.ntt(F[:, 1:]), ValueError, r"f: expected shape \[..., 256\], got \[3, 255\]"),
+        (lambda: ops.ntt_dot(F, F[:2]), ValueError, r"b: expected shape \[..., 3, 256\]"),
+        (lambda: ops.pack(F, 17), ValueError, "bits: expected 1 to 16, got 17"),
+        (lambda: ops.pack(F, 1.0), TypeError, "bits: expected an int, got float"),
+        (lambda: ops.pack(F), TypeError, "missing .*bits"),
+        (lambda: ops.pack(F, 1, 2), TypeError, "too many"),
+        (lambda: ops.pack(F, 1, width=2), TypeError, "unexpected .*width"),
+        (lambda: ops.unpack(B, 2), ValueError, r"data: expected shape \[..., 64\]"),
+        (lambda: ops.compress(F, 12), ValueError, "bits: expected 1 to 11, got 12"),
+        (lambda: ops.decompress(F, 0), ValueError, "bits: expected 1 to 11, got 0"),
+        (lambda: ops.is_reduced(B), ValueError, "a multiple of 384 bytes a row, got 32"),
+        (lambda: ops.sample_binomial(B, 9), ValueError, "eta: expected 1 to 8, got 9"),
+        (lambda: ops.sample_uniform(B, 17), ValueError, "k: expected 1 to 16, got 17"),
+        (lambda: ops.kpke_decrypt(B, B, 5), ValueError, "k: expected 2 to 4, got 5"),
+        (lambda: ops.sha3_256(), ValueError, "parts: expected 1 to 4 tensors, got 0"),
+        (lambda: ops.sha3_256(*[B] * 5), ValueError, "parts: expected 1 to 4 tensors, got 5"),
+        (lambda: ops.sha3_256(B, suffix=256), ValueError, "suffix: expected 0 to 255"),
+        (lambda: ops.shake128(B, 32), TypeError, "missing .*length"),
+        (lambda: ops.shake128(B, length=-1), ValueError, "length: expected 0 to 268435456"),
+        (lambda: ops.shake128(B, length=2**40), ValueError, "length: expected 0 to 268435456"),
+        (lambda: ops.sha3_256(B[0, :1].expand(2**28 + 1)), ValueError, "exceeds 256 MiB"),
+        (lambda: ops.sha3_256(B[0].expand(2**40, -1)), ValueError, r"at most 2\^31 - 1 rows"),
+        (lambda: ops.prf(B, count=7, length=1, first=250), ValueError, "count: expected 1 to 6"),
+        (lambda: ops.equal(B, B[:, 1:]), ValueError, r"b: expected shape \[..., 32\]"),
+        (lambda: ops.ntt(F, out=F[:2]), ValueError, r"out: expected shape \[3, 256\]"),
+        (lambda: ops.ntt(F, out=B), TypeError, "out: expected dtype int16, got uint8"),
+        (lambda: ops.ntt(F, out=[]), TypeError, "out: expected a tensor, got list"),
+        (lambda: ops.ntt(F, out=F[0].expand(3, -1)), ValueError, "rows overlap"),
+        (lambda: ops.ntt(F, method="fast"), ValueError, "method: expected one of native, .*'fast'"),
+        (lambda: ops.pack(F, 1, method="triton"), ValueError, "method: expected one of native"),
+        (lambda: ops.sha3_256(B, method="warp"), ValueError, "on cpu, got 'warp'"),
+        (lambda: ops.use_method("fast").__enter__(), ValueError, "method: expected one of native"),
+        (lambda: ops.methods("cpu", "fft"), ValueError, "op: expected one of .*'fft'"),
+    ],
+)
+def test_bad_arguments(call, kind, message):
+    with pytest.raises(kind, match=message):
+        call()
+
+
+def test_use_method_reaches_into_a_kem_and_ends_with_its_block(kem):
+    def launches(call):
+        with mock.patch.object(_native, "launch", wraps=_native.launch) as spy:
+            call()
+        return {(call.args[0], call.args[4]) for call in spy.call_args_list if len(call.args) == 5}
+
+    with ops.use_method("portable"):
+        assert {method for _, method in launches(kem.keygen)} == {"portable"}
+        assert launches(lambda: ops.ntt(F, method="native")) == {("ntt", "native")}
+        with ops.use_method("composed"):
+            assert ("ntt", "native") in launches(kem.keygen)
+    assert ("kpke_keygen", "native") in launches(kem.keygen)
+
+
+def test_a_forced_method_that_the_device_lacks_is_an_error(kem):
+    with ops.use_method("warp"), pytest.raises(ValueError, match="on cpu, got 'warp'"):
+        kem.keygen()
+
+
+def test_triton_is_imported_only_for_its_methods_and_says_what_it_needs():
+    script = """
+import sys, torch, torchpqc
+torchpqc.kem("ML-KEM-512").keygen()
+assert "triton" not in sys.modules and not torch.cuda.is_initialized()
+torchpqc.ops.ntt(torch.zeros(256, dtype=torch.int16), method="triton")
+"""
+    env = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    run = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert "on a CPU also TRITON_INTERPRET=1" in run.stderr
+
+
+@every_op
+def test_a_kernel_checks_its_own_operands(op):
+    case = BY_OP[op][0]
+    with mock.patch.object(_native, "launch", wraps=_native.launch) as spy:
+        case(*case.inputs((3,)))
+    kernel, outputs, inputs, params, _ = spy.call_args.args
+    attempts = [
+        ([], inputs, params),
+        (outputs * 3, inputs, params),
+        (outputs, inputs * 5, params),
+        (outputs, inputs, [*params, 0]),
+        ([out[:2] for out in outputs], inputs, params),
+        ([out.float() for out in outputs], inputs, params),
+        (outputs, [tensor.double() for tensor in inputs], params),
+        (outputs, [tensor.flatten()[0] for tensor in inputs], params),
+        *((outputs, inputs, [*params[:i], -2, *params[i + 1 :]]) for i in range(len(params))),
+    ]
+    if kernel != "sponge":  # Whose messages have any length.
+        attempts.append((outputs, [inputs[0][..., 1:], *inputs[1:]], params))
+    for attempt in attempts:
+        with pytest.raises(ValueError, match=f"{kernel}: "):
+            _native.launch(kernel, *attempt)
+
+
+def test_wipe_clears_whole_buffers_and_no_more(device):
+    sizes = [0, 1, 15, 16, 513, 70_001, 3 << 20]
+    buffers = [torch.ones(size + 32, dtype=torch.uint8, device=device) for size in sizes]
+    for start in (16, 3):
+        _native.launch(
+            "wipe", [b.fill_(1)[start : start + n] for b, n in zip(buffers, sizes, strict=True)]
+        )
+        for buffer, size in zip(buffers, sizes, strict=True):
+            assert not buffer[start : start + size].any()
+            assert buffer.sum() == 32
+    with pytest.raises(ValueError, match="wipe: a buffer has gaps"):
+        _native.launch("wipe", [buffers[-1][::2]])
