@@ -112,7 +112,7 @@ class KEM:
         return KeyPair(*OPERATIONS["keygen"](randomness.token(device), self.name, shape))
 
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
-        """The key pair of each seed. A seed is as secret as its key, and must be uniformly random."""
+        """The key pair of each seed. A seed is as secret as its key, and must be uniform."""
         return KeyPair(*_call("keygen_from_seed", self.name, seed=seed))
 
     def encapsulate(
@@ -132,7 +132,7 @@ class KEM:
     def encapsulate_from_seed(
         self, public_key: Tensor, seed: Tensor, *, check: bool = True
     ) -> Encapsulation:
-        """`encapsulate` with given randomness, for test vectors, CUDA graphs and derandomised protocols.
+        """`encapsulate` with given randomness, for test vectors, CUDA graphs and some protocols.
 
         **Hazardous**: whoever knows a seed knows its secret, and a recipient learns the seed. Each
         must be uniformly random and used once.
@@ -161,7 +161,7 @@ class KEM:
         return ok
 
     def check_ciphertext(self, ciphertext: Tensor) -> Tensor:
-        """A bool for each row: whether it is well formed, which says nothing of whether it is honest."""
+        """A bool for each row: whether it is well formed. That does not make it honest."""
         ok: Tensor = _call("check_ciphertext", self.name, ciphertext=ciphertext)
         return ok
 

@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from .families import Scheme
-from .families.scheme import Step
+from .families.scheme import Scheme, Step
 from .ops._secrets import Wiping
 from .ops._shapes import Shape
 

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .families import SCHEMES, Scheme
+from .families import SCHEMES
+from .families.scheme import Scheme
 from .ops._call import dtype_name
 from .ops._shapes import Shape
 
@@ -72,8 +73,8 @@ def _type_hint(value: object) -> str:
 def require_size(scheme: Scheme, field: str, tensor: Tensor) -> None:
     if tensor.shape[-1] != scheme.size(field):
         raise ValueError(
-            f"{argument_name(field)}: expected shape [..., {scheme.size(field)}] for {scheme.name}, "
-            f"got {list(tensor.shape)}{_size_hint(scheme, field, tensor.shape)}"
+            f"{argument_name(field)}: expected shape [..., {scheme.size(field)}] for "
+            f"{scheme.name}, got {list(tensor.shape)}{_size_hint(scheme, field, tensor.shape)}"
         )
 
 
@@ -142,8 +143,8 @@ def refuse_capture(device: torch.device, what: str) -> None:
     """Stops a call that draws or syncs from being recorded into a CUDA graph."""
     if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
         raise RuntimeError(
-            f"{what}, so it cannot be captured in a CUDA graph. Capture the seeded, unchecked calls "
-            "and refill the seeds before each replay:\n"
+            f"{what}, so it cannot be captured in a CUDA graph. Capture the seeded, unchecked "
+            "calls and refill the seeds before each replay:\n"
             "    with torch.cuda.graph(graph):\n"
             "        ok = kem.check_public_key(pk)\n"
             "        ss, ct = kem.encapsulate_from_seed(pk, seeds, check=False)\n"

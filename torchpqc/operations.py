@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from . import chunks, errors, randomness
-from .families import SCHEMES, Scheme
-from .families.scheme import Step
+from .families import SCHEMES
+from .families.scheme import Scheme, Step
 from .ops._library import define
 from .ops._secrets import Wiping, declassify, wipe
 from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
@@ -44,7 +44,8 @@ class Operation:
 
     def parse(self, args: Sequence[Any]) -> tuple[Scheme, Sequence[Tensor], Shape, torch.device]:
         """Checks all that can be checked without reading a value."""
-        *tensors, name, batch = args[1:] if self.drawn else (*args, ())
+        uniform: Sequence[Any] = args[1:] if self.drawn else (*args, ())
+        *tensors, name, batch = uniform
         if name not in SCHEMES:
             raise ValueError(f"scheme: expected one of torchpqc.schemes(), got {name!r}")
         scheme, batch = SCHEMES[name], tuple(batch)

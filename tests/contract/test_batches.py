@@ -22,7 +22,7 @@ from ..support.schemes import distinct, every_family, every_scheme, exchange, on
 def budget_for(kem, rows):
     """Lets only about that many rows into a chunk."""
     footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * kem.secret_key_bytes
-    return mock.patch.object(chunks, "scratch_budget", lambda _: rows * footprint)
+    return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
 
 
 def by_reference(function, batch, *tensors):
@@ -122,7 +122,7 @@ def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
 
 
 def peak_scratch(call):
-    """The most bytes alive at once among the tensors that the call allocates but does not return."""
+    """The most bytes alive at once in tensors that the call allocates but does not return."""
     alive, history, empty = {}, [], torch.empty
 
     def tracking(*args, **kwargs):
@@ -160,7 +160,7 @@ def test_scratch_stays_within_the_budget(kem, method):
 
 @pytest.mark.parametrize("threads", [1, 2, 1024])
 def test_the_budgets_keep_the_promise(threads):
-    with mock.patch.object(torch, "get_num_threads", lambda: threads):
+    with mock.patch.object(torch, "get_num_threads", return_value=threads):
         assert chunks.scratch_budget(torch.device("cpu")) < 256 << 20
     assert chunks.scratch_budget(torch.device("cuda")) < 2 << 30
 

@@ -22,7 +22,7 @@ from ..support.schemes import FACTS, distinct, every_family, every_scheme, excha
 def test_every_row_of_every_call_and_chunk_has_its_own_secrets(kem, device):
     keys, secrets = [], []
     pk = exchange(kem, device=device).public_key
-    with mock.patch.object(chunks, "scratch_budget", lambda _: 16 * kem.secret_key_bytes):
+    with mock.patch.object(chunks, "scratch_budget", return_value=16 * kem.secret_key_bytes):
         for _ in range(2):
             torch.manual_seed(0)
             keys.append(kem.keygen((3, 5), device=device).public_key)
@@ -129,7 +129,7 @@ def operations(kem, x):
 @pytest.mark.parametrize("budget", [1, 2**28], ids=["in chunks", "whole"])
 def test_all_scratch_is_wiped(kem, device, method, budget):
     x = [offset(tensor) for tensor in exchange(kem, 3, device=device)]
-    with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", lambda _: budget):
+    with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", return_value=budget):
         for operation in operations(kem, x):
             with secret_allocations() as kept:
                 results = operation()
@@ -150,10 +150,13 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
                     raise KeyboardInterrupt
                 return launch(kernel, *args)
 
-            with secret_allocations() as kept, mock.patch.object(_native, "launch", faulty):
-                with contextlib.suppress(KeyboardInterrupt):
-                    operation()
-                    break
+            with (
+                secret_allocations() as kept,
+                mock.patch.object(_native, "launch", faulty),
+                contextlib.suppress(KeyboardInterrupt),
+            ):
+                operation()
+                break
             assert not any(tensor.any() for tensor in kept)
         assert failing > 0
 

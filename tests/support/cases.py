@@ -86,10 +86,10 @@ CASES = [
     Case("prf", u8(33), count=1, length=192, first=255),
     Case("concat", u8(32), u8(288)),
     Case("concat", u8(3), u8(0), u8(40), u8(16)),
-    *(Case("equal", u8(n), u8(n)) for n in (0, 1, 32, 1100)),
+    *(Case("equal", u8(n), u8(n)) for n in (32, 0, 1, 1100)),
     *(
         Case("select_if_equal", u8(n), u8(n), u8(m), u8(m))
-        for n, m in ((0, 3), (4352, 32), (77, 99))
+        for n, m in ((77, 99), (0, 3), (4352, 32))
     ),
     *(Case(op, POLY) for op in ("ntt", "intt")),
     *(Case(op, POLY, POLY) for op in ("ntt_mul", "poly_add", "poly_sub")),

@@ -1,7 +1,7 @@
 """Builds the test host of tests/host, and sends it the calls that would go to the extension.
 
-The "sanitized" host runs the CUDA sources under AddressSanitizer and UBSan. The "memcheck" host runs
-them, and the very objects of the shipped CPU kernels, under Valgrind with all operands secret.
+The "sanitized" host runs the CUDA sources under AddressSanitizer and UBSan. The "memcheck" host
+runs them, and the very objects of the shipped CPU kernels, under Valgrind with all operands secret.
 """
 
 import contextlib
@@ -160,7 +160,7 @@ class Host:
 
     @contextlib.contextmanager
     def serving(self, *backends):
-        """Runs every kernel here: with each of these instruction sets, or orders of CUDA threads."""
+        """Runs every kernel here, with each of these instruction sets or orders of CUDA threads."""
 
         def launch(kernel, outputs, inputs, params, _):
             return self.launch(kernel, outputs, inputs, params, backends)

@@ -137,7 +137,7 @@ def nist_seeds(kem, count):
 
 
 def nist_digest(*columns):
-    """SHA-256 of the records whose seeds, public keys, secret keys, ciphertexts and secrets these are."""
+    """SHA-256 of records, from columns of seeds, both keys, ciphertexts and shared secrets."""
     records = []
     for count, values in enumerate(zip(*columns, strict=True)):
         lines = zip(("seed", "pk", "sk", "ct", "ss"), values, strict=True)

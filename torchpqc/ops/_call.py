@@ -118,7 +118,7 @@ class Call:
                     out.copy_(staged)
 
     def run(self, function: Callable[..., None], *params: int) -> None:
-        """Runs function(output, *inputs, *params), whose output is contiguous and overlaps nothing."""
+        """Runs function(output, *inputs, *params), with a contiguous output of its own."""
         (out,) = self._outputs
         storage = out.untyped_storage().data_ptr()
         shared = any(tensor.untyped_storage().data_ptr() == storage for tensor in self._inputs)

@@ -72,9 +72,8 @@ def op(
             tensors = args[0] if variadic else [arg for arg in args if isinstance(arg, Tensor)]
             dims = dims[0] if variadic else dims[: len(tensors)]
             moved, _ = mapped_first(tensors, dims, row_ranks or [1] * len(tensors))
-            return registered(
-                *([moved] if variadic else moved + [*args[len(moved) :]]), **kwargs
-            ), 0
+            operands = [moved] if variadic else [*moved, *args[len(moved) :]]
+            return registered(*operands, **kwargs), 0
 
         registered = define(name + signature, real, fake, vmap)
         check = _Signature(name, registered._schema.arguments[variadic:], variadic).check

@@ -38,7 +38,7 @@ def _offered(op: str | None) -> tuple[str, ...]:
 
 
 def methods(device: torch.device | str, op: str | None = None) -> list[str]:
-    """The methods that the op of this name, or any op, has on a device. The first is the default."""
+    """The methods that the named op, or any op, has on a device. The first is the default."""
     if op is not None and op not in EXTRA_METHODS:
         raise ValueError(f"op: expected one of {', '.join(sorted(EXTRA_METHODS))}, got {op!r}")
     device_type = torch.device(device).type
@@ -47,7 +47,7 @@ def methods(device: torch.device | str, op: str | None = None) -> list[str]:
 
 @contextlib.contextmanager
 def use_method(method: str) -> Iterator[None]:
-    """Makes `method` the default of every op that has it, inside KEMs too, in this thread or task."""
+    """Makes `method` the default of every op that has it, in KEMs too, for this thread or task."""
     if method not in _offered(None):
         raise ValueError(f"method: expected one of {', '.join(_offered(None))}, got {method!r}")
     token = _forced.set(method)

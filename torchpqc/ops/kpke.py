@@ -7,6 +7,7 @@ and the rank k, from 2 to 4, fixes the other parameters.
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, int16, uint8
 
 from ._call import Call
@@ -46,7 +47,7 @@ PARAMS = {2: Params(2, 3, 2, 10, 4), 3: Params(3, 2, 2, 10, 4), 4: Params(4, 2, 
 
 
 def _polynomials(p: Params, data: Tensor) -> Tensor:
-    return data.unflatten(-1, (p.k, data.shape[-1] // p.k))
+    return torch.unflatten(data, -1, (p.k, data.shape[-1] // p.k))
 
 
 def _u_and_v(p: Params, c: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,86 @@
+"""python -m bench: runs suites, prints their tables and saves their figures."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+import torchpqc
+from torchpqc import KEM
+
+from . import leakage, memory, peers, report, speed
+from .results import ROOT, Figure, Run, current_commit, environment
+
+
+class Suite(NamedTuple):
+    measure: Callable[[KEM, torch.device, int], Iterator[Figure]]
+    batch: dict[str, int]  # For each kind of device that it runs on.
+    schemes: Sequence[str]  # By default.
+    packages: tuple[str, ...] = ()  # Whose versions matter.
+
+
+_ALL = torchpqc.schemes()
+_STANDARD = [name for name in _ALL if torchpqc.kem(name).status == "standard"]
+_TYPICAL = ["ML-KEM-768"]
+
+SUITES = {
+    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _ALL),
+    "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _STANDARD),
+    "latency": Suite(speed.latency, {"cuda": 128}, _ALL),
+    "peers": Suite(speed.against_peers, {"cpu": 4096}, _TYPICAL, peers.PACKAGES),
+    "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _TYPICAL),
+    "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _TYPICAL),
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: all that run on the device")
+    add("--device", choices=["cpu", "cuda"], help="default: the best there is")
+    add("--scheme", action="append", help="may be repeated; default: each suite's own")
+    add("--batch", type=int, help="rows in a call; default: each suite's own")
+    add("--out", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
+    add("--commit", help="the commit to record, where git cannot tell")
+    add("--docs", action="store_true", help="only redo docs/ from the figures in bench/results")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.docs:
+        return report.write_docs()
+    if args.device == "cuda" and not torch.cuda.is_available():
+        parser.error("--device cuda: torch finds no GPU")
+    device = torch.device(args.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    offered = [name for name, suite in SUITES.items() if device.type in suite.batch]
+    if wrong := [name for name in args.suites if name not in offered]:
+        parser.error(f"suites: expected some of {', '.join(offered)} on {device}, got {wrong[0]}")
+    if args.batch is not None and args.batch < 1:
+        parser.error(f"--batch: expected 1 or more, got {args.batch}")
+    try:
+        chosen = [torchpqc.kem(name) for name in args.scheme or ()]
+    except ValueError as error:
+        parser.error(str(error).replace("name:", "--scheme:", 1))
+
+    commit, faults = args.commit or current_commit(), []
+    for name in args.suites or offered:
+        suite = SUITES[name]
+        run = Run(environment(device, commit, suite.packages), [])
+        for kem in chosen or map(torchpqc.kem, suite.schemes):
+            run.figures += suite.measure(kem, device, args.batch or suite.batch[device.type])
+        run.save(path := args.out / f"{name}-{device.type}.json")
+        if report.is_sweep(run):
+            report.plot(run, path.with_suffix(".png"))
+        print(f"## {name}, saved in {path}\n\n{report.table(run)}", flush=True)
+        faults += leakage.faults(run.figures)
+    if faults:
+        sys.exit("\n".join(["The timing test failed.", *faults]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""A two-class timing test of decapsulation under one key, by Welch's t.
+
+Each measurement decapsulates a batch whose rows are all of one class, picked at random. Both
+classes are read and the chosen one lands in the same buffer, so only the bytes differ. The control
+also reads a table at addresses that depend on whether a row was rejected, and must be caught.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchpqc import KEM
+
+from . import clock
+from .results import Figure
+from .workloads import random_bytes
+
+THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100,000 tests.
+MEASUREMENTS = 20_000
+_POOL = 16  # Batches of each class.
+_TABLE_BYTES = 1 << 28  # Larger than any cache.
+_CONTROL_READS = 64  # For each row.
+
+
+def welch(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
+    spread = np.sqrt(a.var(ddof=1) / len(a) + b.var(ddof=1) / len(b))
+    difference = a.mean() - b.mean()
+    return float(difference / spread if spread else difference and np.inf)
+
+
+def largest_t(times: NDArray[np.float64], second: NDArray[np.bool_]) -> float:
+    """|t| over all times, the fastest 90% or the fastest half, since outliers can hide a leak."""
+    crops = (times <= np.quantile(times, share) for share in (1, 0.9, 0.5))
+    samples = ((times[kept & ~second], times[kept & second]) for kept in crops)
+    return max(abs(welch(a, b)) for a, b in samples if min(len(a), len(b)) > 1)
+
+
+def _test(call: Callable[[], object], staged: Tensor, classes: tuple[Tensor, Tensor]) -> float:
+    second = np.random.default_rng().random(MEASUREMENTS) < 0.5
+    choices = torch.from_numpy(second).to(staged.device)
+    if staged.is_cuda:
+        call = clock.replayed(call)
+    times = np.empty(MEASUREMENTS)
+    for i in range(MEASUREMENTS):
+        torch.where(choices[i], classes[1][i % _POOL], classes[0][i % _POOL], out=staged)
+        times[i], _ = clock.once(call, staged.device)
+    return largest_t(times, second)
+
+
+def decapsulation(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    pk, sk = kem.keygen(device=device)
+    ss, valid = kem.encapsulate(pk, batch=(_POOL, batch))
+    invalid = valid.clone()
+    invalid[..., 0] ^= 1
+    fixed = valid[0, 0].expand_as(valid).clone()
+    random = random_bytes(_POOL * batch, kem.ciphertext_bytes, device).view_as(valid)
+    staged = valid[0].clone()
+    decapsulate = functools.partial(kem.decapsulate, sk, staged, check=False)
+
+    honest = ss[..., :8].contiguous().view(torch.int64).flatten()
+    table = torch.zeros(_TABLE_BYTES, dtype=torch.uint8, device=device)
+    offsets = torch.randint(_TABLE_BYTES, (batch, _CONTROL_READS), device=device)
+
+    def control() -> Tensor:
+        secret = decapsulate()[:, :8].contiguous().view(torch.int64)
+        rejected = (secret != honest).all(-1, keepdim=True)
+        return table[offsets * rejected]
+
+    pairs = {"valid or invalid": (valid, invalid), "fixed or random": (fixed, random)}
+    for name, classes in pairs.items():
+        yield Figure(kem.name, name, batch, _test(decapsulate, staged, classes), "t")
+    for name, classes in pairs.items():
+        t = _test(control, staged, classes)
+        yield Figure(kem.name, f"{name}, leaky control", batch, t, "t")
+
+
+def faults(figures: list[Figure]) -> list[str]:
+    """The leaks that showed, and the controls that did not."""
+    return [
+        f"{figure.subject}, {figure.case}: |t| is {figure.value:.1f}"
+        for figure in figures
+        if figure.unit == "t" and (figure.value > THRESHOLD) != figure.case.endswith("control")
+    ]

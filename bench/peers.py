@@ -1,0 +1,57 @@
+"""The same workloads for CPU libraries from PyPI, with their key objects built beforehand."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric import mlkem
+
+from .workloads import Workload
+
+PACKAGES = ("cryptography", "pqcrypto")
+
+
+def _workloads(
+    batch: int,
+    keygen: Callable[[], Any],
+    split: Callable[[Any], tuple[Any, Any]],
+    encapsulate: Callable[[Any], Sequence[bytes]],
+    decapsulate: Callable[[Any, bytes], bytes],
+) -> list[Workload]:
+    """`split` turns what keygen gave into both keys, and `encapsulate` gives the secret first."""
+
+    def opens(secret_keys: Sequence[Any], sent: Sequence[Sequence[bytes]]) -> bool:
+        return all(
+            decapsulate(sk, ct) == ss for sk, (ss, ct) in zip(secret_keys, sent, strict=True)
+        )
+
+    def work(made: Sequence[Any]) -> bool:
+        public_keys, secret_keys = zip(*map(split, made), strict=True)
+        return opens(secret_keys, list(map(encapsulate, public_keys)))
+
+    pks, sks = zip(*(split(keygen()) for _ in range(batch)), strict=True)
+    secrets, cts = zip(*map(encapsulate, pks), strict=True)
+    return [
+        Workload("keygen", lambda: [keygen() for _ in range(batch)], work),
+        Workload("encapsulate", lambda: list(map(encapsulate, pks)), lambda sent: opens(sks, sent)),
+        Workload("decapsulate", lambda: tuple(map(decapsulate, sks, cts)), lambda s: s == secrets),
+    ]
+
+
+def peers(scheme: str, batch: int) -> dict[str, list[Workload]]:
+    """By package, for those that have the scheme."""
+    found = {}
+    if private := getattr(mlkem, f"{scheme.replace('-', '')}PrivateKey", None):
+        found["cryptography"] = _workloads(
+            batch,
+            private.generate,
+            lambda key: (key.public_key(), key),
+            lambda pk: pk.encapsulate(),
+            lambda sk, ct: sk.decapsulate(ct),
+        )
+    if scheme.startswith("ML-KEM"):
+        peer = importlib.import_module(f"pqcrypto.kem.{scheme.lower().replace('-', '_')}")
+        found["pqcrypto"] = _workloads(
+            batch, peer.keygen, lambda keys: keys, lambda pk: peer.encaps(pk)[::-1], peer.decaps
+        )
+    return found

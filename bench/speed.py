@@ -1,0 +1,59 @@
+"""Rates and latencies of whole KEM operations."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+
+from torchpqc import KEM
+
+from . import clock
+from .peers import peers
+from .results import Figure
+from .workloads import Workload, capturable, one_key, own_keys
+
+
+def _rate(subject: str, work: Workload, batch: int, device: torch.device) -> Figure:
+    seconds = clock.median(work.call, device, work.check)
+    return Figure(subject, work.name, batch, batch / seconds, "/s")
+
+
+def throughput(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    for work in (*own_keys(kem, batch, device), *one_key(kem, batch, device)):
+        yield _rate(kem.name, work, batch, device)
+
+
+def batches(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    """Own keys, at every power of four up to the batch."""
+    for shift in range(0, batch.bit_length(), 2):
+        for work in own_keys(kem, 1 << shift, device):
+            yield _rate(kem.name, work, 1 << shift, device)
+
+
+def latency(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    for name, call, check in own_keys(kem, batch, device):
+        yield Figure(kem.name, name, batch, clock.median(call, device, check), "s")
+    for name, call, check in capturable(kem, batch, device):
+        seconds = clock.median(clock.replayed(call), device, check)
+        yield Figure(kem.name, f"{name}, graph", batch, seconds, "s")
+
+
+@contextlib.contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def against_peers(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    """Own keys on one and two CPU threads, and other libraries on one."""
+    for count, label in ((1, "1 thread"), (2, "2 threads")):
+        with _threads(count):
+            for work in own_keys(kem, batch, device):
+                yield _rate(f"{kem.name}, {label}", work, batch, device)
+    for package, workloads in peers(kem.name, batch).items():
+        for work in workloads:
+            yield _rate(f"{kem.name}, {package}", work, batch, device)
