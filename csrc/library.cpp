@@ -5,7 +5,7 @@
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
 
-#include "common/call.h"
+#include "common/plan.h"
 
 // Weak, so that the binary also loads beside a CPU-only torch.
 extern "C" __attribute__((weak)) AOTITorchError aoti_torch_get_current_cuda_stream(int32_t, void**);
@@ -40,25 +40,48 @@ std::vector<Operand> describe(const std::vector<Tensor>& tensors, const Tensor& 
   return operands;
 }
 
-// Runs a kernel on the current stream, and returns what Call::run does.
+// Makes a tensor's GPU the current one for a while, and finds its current stream.
+struct OnDevice {
+  std::optional<torch::stable::accelerator::DeviceGuard> guard;
+  std::optional<Stream> stream;
+
+  explicit OnDevice(const Tensor& tensor) {
+    if (!tensor.is_cuda()) return;
+    stream = Stream{tensor.get_device_index(), nullptr};
+    guard.emplace(stream->device);
+    STD_TORCH_CHECK(aoti_torch_get_current_cuda_stream, "this torch has no CUDA streams");
+    TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(stream->device, &stream->handle));
+  }
+};
+
+// Runs a kernel, and returns what Call::run does.
 int64_t launch(std::string name, std::vector<Tensor> outputs, std::vector<Tensor> inputs,
                std::vector<int64_t> params, int64_t isa) try {
   const auto kernel = kernels().find(name);
   Call::require(kernel != kernels().end(), "there is no such kernel");
   Call::require(!outputs.empty(), "too few operands");
   const Tensor& first = outputs.front();
-  Target target{static_cast<Isa>(isa), std::nullopt};
-  std::optional<torch::stable::accelerator::DeviceGuard> guard;
-  if (first.is_cuda()) {
-    Stream& stream = target.stream.emplace(Stream{first.get_device_index(), nullptr});
-    guard.emplace(stream.device);
-    STD_TORCH_CHECK(aoti_torch_get_current_cuda_stream, "this torch has no CUDA streams");
-    TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(stream.device, &stream.handle));
-  }
+  const OnDevice device(first);
+  const Target target{static_cast<Isa>(isa), device.stream};
   Call call(describe(outputs, first), describe(inputs, first), std::move(params), target);
   return kernel->second(call);
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument(name + ": " + error.what());
+}
+
+void run_plan(Tensor plan, std::vector<Tensor> buffers) {
+  Call::require(plan.is_cpu() && plan.scalar_type() == torch::headeronly::ScalarType::Long &&
+                    plan.is_contiguous(),
+                "a plan is a contiguous int64 tensor on the CPU");
+  Call::require(!buffers.empty(), "a plan needs buffers");
+  const OnDevice device(buffers.front());
+  replay({static_cast<const int64_t*>(plan.data_ptr()), size_t(plan.numel())},
+         describe(buffers, buffers.front()), device.stream);
+}
+
+void implement(torch::stable::detail::StableLibrary& m) {
+  m.impl("_launch", TORCH_BOX(&launch));
+  m.impl("_replay", TORCH_BOX(&run_plan));
 }
 
 }  // namespace
@@ -69,8 +92,9 @@ void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& bo
 
 STABLE_TORCH_LIBRARY_FRAGMENT(torchpqc, m) {
   m.def("_launch(str kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");
+  m.def("_replay(Tensor plan, Tensor(a!)[] buffers) -> ()");
 }
-STABLE_TORCH_LIBRARY_IMPL(torchpqc, CPU, m) { m.impl("_launch", TORCH_BOX(&launch)); }
-STABLE_TORCH_LIBRARY_IMPL(torchpqc, CUDA, m) { m.impl("_launch", TORCH_BOX(&launch)); }
+STABLE_TORCH_LIBRARY_IMPL(torchpqc, CPU, m) { implement(m); }
+STABLE_TORCH_LIBRARY_IMPL(torchpqc, CUDA, m) { implement(m); }
 
 }  // namespace torchpqc

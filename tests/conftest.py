@@ -8,6 +8,7 @@ if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")
 
 import torchpqc
+from torchpqc.ops import _plans
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -25,6 +26,12 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def unplanned(monkeypatch):
+    """Every call runs its composition, so that a test can watch it."""
+    monkeypatch.setattr(_plans, "_slot", lambda *_: [])
 
 
 @pytest.fixture

@@ -80,6 +80,7 @@ def test_bad_arguments(call, kind, message):
         call()
 
 
+@pytest.mark.usefixtures("unplanned")
 def test_use_method_reaches_into_a_kem_and_ends_with_its_block(kem):
     def launches(call):
         with mock.patch.object(_native, "launch", wraps=_native.launch) as spy:

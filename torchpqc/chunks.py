@@ -79,15 +79,15 @@ def run(
             del step  # It holds the expanded keys, and the next ones need the room.
 
 
-def run_check(batch: Shape, check: Step, rows: Tensor, ok: Tensor) -> None:
+def run_check(check: Step, rows: Tensor, ok: Tensor) -> None:
     """Calls check(rows, ok) piece by piece. The caller has a Wiping scope open.
 
     A check may copy its rows and keep a digest of each, which the budget's margin absorbs.
     """
     limit = scratch_budget(ok.device) // (rows.shape[-1] + 64)
-    if math.prod(batch) <= limit:
+    if ok.numel() <= limit:
         check(rows, ok)
         return
-    for index in pieces(batch, limit):
+    for index in pieces(tuple(ok.shape), limit):
         with Wiping():
             check(rows[index], ok[index])

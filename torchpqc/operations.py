@@ -13,8 +13,9 @@ from torch import Tensor
 from . import chunks, errors, randomness
 from .families import SCHEMES
 from .families.scheme import Scheme, Step
+from .ops import _plans
 from .ops._library import define
-from .ops._secrets import Wiping, declassify, wipe
+from .ops._secrets import declassify, wipe
 from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
 
 _SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
@@ -87,20 +88,29 @@ class Operation:
             cause = "draws randomness" if self.drawn else "waits for its input check"
             errors.refuse_capture(device, f"{self.algorithm} {cause}")
         outputs = self.allocate(scheme, batch, device)
-        rows = [unexpanded(tensor) for tensor in tensors]
-        key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
+        distinct = {field: unexpanded(tensor) for field, tensor in inputs.items()}
+        verdicts = {field: _verdicts(distinct[field]) for field in checked}
+
+        def composition() -> None:
+            for field, ok in verdicts.items():
+                chunks.run_check(scheme.checks[field].step, distinct[field], ok)
+            rows = list(distinct.values())
+            key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
+            chunks.run(scheme, batch, key, self.expander(scheme), rows + outputs)
+
         try:
-            with Wiping():
-                verdicts = {field: _verdicts(scheme, field, inputs[field]) for field in checked}
-                chunks.run(scheme, batch, key, self.expander(scheme), rows + outputs)
+            self.perform(scheme, composition, [*outputs, *verdicts.values(), *distinct.values()])
             # Only now, so that a GPU has all of its work while the host waits.
             for field, ok in verdicts.items():
                 if not declassify(ok.all(), "the verdict of an input check is public"):
-                    raise errors.invalid_rows(scheme, field, ok)
+                    raise errors.invalid_rows(scheme, field, ok.expand(inputs[field].shape[:-1]))
         except BaseException:
             wipe(outputs)
             raise
         return _returned(outputs)
+
+    def perform(self, scheme: Scheme, body: Callable[[], None], tensors: list[Tensor]) -> None:
+        _plans.run((self.name, scheme, chunks.scratch_budget(tensors[0].device)), body, tensors)
 
     def expander(self, scheme: Scheme) -> Callable[[Tensor | None], Step]:
         """What turns a key into the step for its rows."""
@@ -137,16 +147,14 @@ class InputCheck(Operation):
         scheme, (tensor,), batch, device = self.parse(args)
         if self.inputs[0] not in scheme.checks:
             return torch.ones(batch, dtype=torch.bool, device=device)
-        with Wiping():
-            return _verdicts(scheme, self.inputs[0], tensor).contiguous()
+        check, rows = scheme.checks[self.inputs[0]].step, unexpanded(tensor)
+        ok = _verdicts(rows)
+        self.perform(scheme, lambda: chunks.run_check(check, rows, ok), [ok, rows])
+        return ok.expand(batch).contiguous()
 
 
-def _verdicts(scheme: Scheme, field: str, tensor: Tensor) -> Tensor:
-    distinct, check = unexpanded(tensor), scheme.checks[field].step
-    batch = tuple(distinct.shape)[:-1]
-    ok = torch.empty(batch, dtype=torch.bool, device=tensor.device)
-    chunks.run_check(batch, check, distinct, ok)
-    return ok if distinct is tensor else ok.expand(tensor.shape[:-1])
+def _verdicts(rows: Tensor) -> Tensor:
+    return torch.empty(rows.shape[:-1], dtype=torch.bool, device=rows.device)
 
 
 def _returned(outputs: list[Tensor]) -> Any:

@@ -32,12 +32,15 @@ def test_sizes_and_status(kem):
 @every_scheme_and_backend
 def test_known_answers(backend, kem):
     records, keygen_seeds, seeds = nist_seeds(kem, 1 if backend.slow else 100)
-    pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
-    ss, ct = kem.encapsulate_from_seed(pk, from_bytes(seeds, backend.device))
-    assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
-    digest = nist_digest(records, *map(to_bytes, (pk, sk, ct, ss)))
-    assert digest == (FACTS[kem.name].first if backend.slow else FACTS[kem.name].all)
-    assert torch.equal(kem.decapsulate(sk, ct), ss)
+    for _ in range(1 if backend.slow else 2):  # The second time from plans.
+        pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
+        ss, ct = kem.encapsulate_from_seed(pk, from_bytes(seeds, backend.device))
+        assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
+        digest = nist_digest(records, *map(to_bytes, (pk, sk, ct, ss)))
+        assert digest == (FACTS[kem.name].first if backend.slow else FACTS[kem.name].all)
+        assert torch.equal(kem.decapsulate(sk, ct), ss)
+        for tensor in (pk, sk, ss, ct):
+            tensor.zero_()
 
 
 @every_scheme

@@ -11,18 +11,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchpqc import chunks, ops, reference, to_bytes
-from torchpqc.families import SCHEMES
 from torchpqc.ops import _native
 
 from ..support.backends import REAL
 from ..support.layouts import batches, broadcastable, laid_out, offset
-from ..support.schemes import distinct, every_family, every_scheme, exchange, on_backends
-
-
-def budget_for(kem, rows):
-    """Lets only about that many rows into a chunk."""
-    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * kem.secret_key_bytes
-    return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
+from ..support.schemes import (
+    budget_for,
+    distinct,
+    every_family,
+    every_scheme,
+    exchange,
+    on_backends,
+)
 
 
 def by_reference(function, batch, *tensors):
@@ -106,6 +106,7 @@ def work_done(call):
 @every_family
 @pytest.mark.parametrize("chunk", [4, 1000])
 @pytest.mark.parametrize("expanded", [False, True])
+@pytest.mark.usefixtures("unplanned")
 def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
     keys = exchange(kem, 3, 1)
 
@@ -154,7 +155,7 @@ def test_scratch_stays_within_the_budget(kem, method):
     ]
     with ops.use_method(method), budget_for(kem, 8):
         budget = chunks.scratch_budget(None)
-        for call in calls:
+        for call in calls * 2:  # The second time from a plan, where there is one.
             assert budget / 8 < peak_scratch(call) <= budget
 
 

@@ -127,6 +127,7 @@ def operations(kem, x):
 @every_scheme
 @pytest.mark.parametrize("method", ["native", "composed"])
 @pytest.mark.parametrize("budget", [1, 2**28], ids=["in chunks", "whole"])
+@pytest.mark.usefixtures("unplanned")
 def test_all_scratch_is_wiped(kem, device, method, budget):
     x = [offset(tensor) for tensor in exchange(kem, 3, device=device)]
     with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", return_value=budget):
@@ -139,6 +140,7 @@ def test_all_scratch_is_wiped(kem, device, method, budget):
 
 
 @every_family
+@pytest.mark.usefixtures("unplanned")
 def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
     launch = _native.launch
     for operation in operations(kem, exchange(kem, 3, device=device)):
@@ -161,6 +163,7 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
         assert failing > 0
 
 
+@pytest.mark.usefixtures("unplanned")
 def test_results_are_wiped_when_a_check_fails(kem, device):
     x = exchange(kem, 3, device=device)
     FACTS[kem.name].spoilers["secret_key"](x.secret_key[1])

@@ -18,7 +18,7 @@ import torch
 
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
-from torchpqc.ops import _methods, _native
+from torchpqc.ops import _methods, _native, _plans
 
 from .tools import missing, program
 
@@ -168,6 +168,7 @@ class Host:
         runs_on = _methods._runs_on
         with (
             mock.patch.object(_native, "_launch", launch),
+            mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
             mock.patch.object(
                 _methods, "_runs_on", lambda m, d: runs_on(m, d) or runs_on(m, "cuda")
             ),

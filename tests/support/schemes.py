@@ -3,13 +3,15 @@
 import functools
 import hashlib
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import torchpqc
-from torchpqc import from_bytes
+from torchpqc import chunks, from_bytes
+from torchpqc.families import SCHEMES
 
 from .backends import ALL, Backend
 
@@ -175,6 +177,12 @@ def _exchange(kem, batch):
 def exchange(kem, *batch, device="cpu"):
     """Honest exchanges, made on the CPU. The tensors are the caller's to change."""
     return Exchange(*(tensor.to(device, copy=True) for tensor in _exchange(kem, batch)))
+
+
+def budget_for(kem, rows):
+    """Lets only about that many rows into a chunk."""
+    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * kem.secret_key_bytes
+    return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
 
 
 def distinct(*tensors):

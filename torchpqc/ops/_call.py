@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from . import _native
+from . import _native, _recording
 from ._methods import choose
 from ._secrets import Wiping, scratch
 from ._shapes import Shape, broadcast, unexpanded
@@ -81,10 +81,8 @@ class Call:
                 raise ValueError(
                     f"{self.op}: out: expected shape {list(shape)}, got {list(out.shape)}"
                 )
-        elif public:
-            out = torch.empty(shape, dtype=dtype, device=self.device)
         else:
-            out = scratch(shape, dtype, self.device)
+            out = scratch(shape, dtype, self.device, public)
         self._outputs.append(out)
         return out
 
@@ -101,6 +99,7 @@ class Call:
         unusable = _native.launch(kernel, self._outputs, self._inputs, params, self.method)
         if not unusable:
             return
+        _recording.abandon()
         with Wiping():
             outputs = [
                 self._like(out) if unusable >> bit & 1 else out
@@ -119,6 +118,7 @@ class Call:
 
     def run(self, function: Callable[..., None], *params: int) -> None:
         """Runs function(output, *inputs, *params), with a contiguous output of its own."""
+        _recording.abandon()
         (out,) = self._outputs
         storage = out.untyped_storage().data_ptr()
         shared = any(tensor.untyped_storage().data_ptr() == storage for tensor in self._inputs)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from . import _recording
+
 try:
     from .. import _C
 except ImportError as error:
@@ -15,7 +17,11 @@ except ImportError as error:
 
 INSTRUCTION_SETS = _C.instruction_sets
 _BEST = next(iter(INSTRUCTION_SETS.values()))
+_KERNELS = {name: place for place, name in enumerate(_C.kernels)}
+ALIGNMENT = 16  # The most that a kernel asks of an address.
+
 _launch = torch.ops.torchpqc._launch.default
+replay = torch.ops.torchpqc._replay.default
 
 
 def launch(
@@ -26,5 +32,8 @@ def launch(
     method: str = "native",
 ) -> int:
     """Runs a kernel of csrc/ and returns 0, or a bit for each operand it cannot use in place."""
-    unusable: int = _launch(kernel, outputs, inputs, params, INSTRUCTION_SETS.get(method, _BEST))
+    isa = INSTRUCTION_SETS.get(method, _BEST)
+    unusable: int = _launch(kernel, outputs, inputs, params, isa)
+    if not unusable and (recording := _recording.current.get()):
+        recording.launch(_KERNELS[kernel], isa, params, outputs, inputs)
     return unusable

@@ -5,36 +5,45 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor
 
-from . import _native
+from . import _native, _recording
 
 _BUFFERS_PER_LAUNCH = 16
-_recorded: ContextVar[list[Tensor] | None] = ContextVar("torchpqc scratch", default=None)
+_scope: ContextVar["Wiping | None"] = ContextVar("torchpqc scratch", default=None)
 
 
 class Wiping:
-    """A scope that keeps the scratch allocated in it, and zeroes all of it on the way out."""
+    """A scope that owns the scratch allocated in it, and zeroes what is secret on the way out."""
 
-    __slots__ = ("_scratch", "_token")
+    __slots__ = ("_token", "public", "secret")
 
     def __enter__(self) -> None:
-        self._scratch: list[Tensor] = []
-        self._token = _recorded.set(self._scratch)
+        self.secret: list[Tensor] = []
+        self.public: list[Tensor] = []
+        self._token = _scope.set(self)
+        if recording := _recording.current.get():
+            recording.open_scope()
 
     def __exit__(self, *_: object) -> None:
-        _recorded.reset(self._token)
-        wipe(self._scratch)
-        self._scratch.clear()
+        _scope.reset(self._token)
+        wipe(self.secret)
+        del self.secret, self.public
+        if recording := _recording.current.get():
+            recording.close_scope()
 
 
 def is_wiping() -> bool:
-    return _recorded.get() is not None
+    return _scope.get() is not None
 
 
-def scratch(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """An uninitialised tensor that the enclosing scope, if there is one, will wipe."""
+def scratch(
+    shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, public: bool = False
+) -> Tensor:
+    """An uninitialised tensor that belongs to the enclosing scope, if there is one."""
     tensor = torch.empty(shape, dtype=dtype, device=device)
-    if (recorded := _recorded.get()) is not None:
-        recorded.append(tensor)
+    if scope := _scope.get():
+        (scope.public if public else scope.secret).append(tensor)
+        if recording := _recording.current.get():
+            recording.scratch(tensor)
     return tensor
 
 
@@ -46,4 +55,5 @@ def wipe(tensors: list[Tensor]) -> None:
 
 def declassify(verdict: Tensor, reason: str) -> bool:
     """Reads one bool, which syncs. The reason why it may be known is for the reader."""
+    _recording.abandon()
     return bool(verdict)

@@ -1,0 +1,61 @@
+#include "common/plan.h"
+
+#include <algorithm>
+
+namespace torchpqc {
+namespace {
+
+// The bytes from the start of the first element to the end of the last.
+int64_t extent(const Operand& operand) {
+  if (std::ranges::count(operand.sizes, 0)) return 0;
+  __int128 last = 0;
+  for (size_t d = 0; d < operand.sizes.size(); ++d) {
+    Call::require(operand.sizes[d] > 0 && operand.strides[d] >= 0, "a size or stride is negative");
+    last += __int128(operand.sizes[d] - 1) * operand.strides[d];
+    Call::require(last < int64_t(1) << 56, "an operand leaves its buffer");
+  }
+  return (last + 1) * operand.element_bytes;
+}
+
+struct Reader {
+  std::span<const int64_t> words;
+  const std::vector<Operand>& buffers;
+
+  int64_t number(int64_t limit) {
+    Call::require(!words.empty() && 0 <= words[0] && words[0] < limit, "the plan is damaged");
+    return std::exchange(words, words.subspan(1)).front();
+  }
+
+  std::span<const int64_t> list() {
+    const int64_t size = number(words.size());
+    return std::exchange(words, words.subspan(size)).first(size);
+  }
+
+  std::vector<Operand> operands() {
+    std::vector<Operand> all(number(words.size()));
+    for (Operand& operand : all) {
+      const Operand& buffer = buffers[number(buffers.size())];
+      const int64_t room = extent(buffer), offset = number(room + 1);
+      const Dtype dtype = Dtype(number(int(Dtype::kOther)));
+      operand = {buffer.data + offset, dtype, dtype == Dtype::kInt16 ? 2 : 1, list(), list()};
+      Call::require(operand.sizes.size() == operand.strides.size(), "the plan is damaged");
+      Call::require(extent(operand) <= room - offset, "an operand leaves its buffer");
+    }
+    return all;
+  }
+};
+
+}  // namespace
+
+void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
+            std::optional<Stream> stream) {
+  for (Reader reader{plan, buffers}; !reader.words.empty();) {
+    const auto kernel = std::next(kernels().begin(), reader.number(kernels().size()));
+    const Target target{Isa(reader.number(int(Isa::kAvx512) + 1)), stream};
+    const auto params = reader.list();
+    Call call{reader.operands(), reader.operands(), {params.begin(), params.end()}, target};
+    Call::require(kernel->second(call) == 0, "the plan does not fit these buffers");
+  }
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,15 @@
+// A recorded run of kernels, so that a whole composition costs the host one call.
+#pragma once
+
+#include "common/call.h"
+
+namespace torchpqc {
+
+// Runs the steps of a plan, which torchpqc/ops/_plans.py writes. A list is its length and then its
+// items. A step is: kernel (its place in kernels()), Isa, [parameter], [output], [input]. An
+// operand is: buffer, offset in bytes, Dtype, [size], [stride]. One that leaves its buffer is
+// refused.
+void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
+            std::optional<Stream> stream);
+
+}  // namespace torchpqc

@@ -1,0 +1,45 @@
+"""Triton's interpreter accepts code that its compiler does not, so compile for a GPU as well."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from native_build import ROOT
+
+COMPILE_ONLY = """
+from unittest import mock
+import triton
+from triton.backends.compiler import GPUTarget
+from torchpqc import ops
+from torchpqc.ops import _methods
+from tests.support.cases import BY_OP
+
+driver = mock.Mock()
+driver.get_current_device.return_value = 0
+driver.get_current_target.return_value = GPUTarget("cuda", 80, 32)
+triton.runtime.driver.set_active(driver)
+run = triton.JITFunction.run
+
+def compile_only(*args, **kwargs):
+    print(len(run(*args, **kwargs | {"warmup": True}).asm["cubin"]))
+
+triton.JITFunction.run = compile_only
+_methods._runs_on = lambda method, device: True
+for op, (case, *_) in BY_OP.items():
+    if "triton" in ops.methods("cpu", op) and "composed" not in ops.methods("cpu", op):
+        print(op, end=" ")
+        case(*case.inputs((3,)), method="triton")
+"""
+
+
+def test_triton_methods_compile(tmp_path):
+    pytest.importorskip("triton")
+    env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", COMPILE_ONLY]
+    run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    sizes = dict(line.split() for line in run.stdout.splitlines())
+    assert sizes.keys() >= {"ntt", "intt", "ntt_mul", "ntt_dot"}
+    assert all(int(size) > 1000 for size in sizes.values())
