@@ -68,16 +68,16 @@ class Build:
         self._lines += [f"  {k} = {shlex.join(v).replace('$', '$$')}" for k, v in words.items()]
 
 
+def cpu_command(isa: str) -> list[str]:
+    return [*CXX, "-c", *CXX_FLAGS, *KERNEL_FLAGS, *INSTRUCTION_SETS[isa], f"-DTORCHPQC_ISA={isa}"]
+
+
 def cpu_kernels(build: Build) -> list[Path]:
     """Every CPU kernel, once for each instruction set."""
     return [
-        build.compile(
-            source,
-            [*CXX, "-c", *CXX_FLAGS, *KERNEL_FLAGS, *flags, f"-DTORCHPQC_ISA={isa}"],
-            suffix=f".{isa}.o",
-        )
+        build.compile(source, cpu_command(isa), suffix=f".{isa}.o")
         for source in sorted(CSRC.glob("*/cpu.cpp"))
-        for isa, flags in INSTRUCTION_SETS.items()
+        for isa in INSTRUCTION_SETS
     ]
 
 

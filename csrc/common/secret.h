@@ -1,5 +1,4 @@
-// The two tools for handling secrets: a mask that stays a mask, and the one way to make data
-// public.
+// The two tools for handling secrets: a mask that stays a mask, and the one way to reveal data.
 #pragma once
 
 #include <cstddef>

@@ -41,6 +41,7 @@ namespace emulator {
 using Site = std::source_location;
 
 inline bool reversed;  // Whether blocks, warps and lanes take their turns from last to first.
+inline uintptr_t last_launched;  // The address of a __global__ function.
 
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
 void meet_block(Site site);
@@ -106,6 +107,7 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, vo
   const bool grid_fits = grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535;
   const bool block_fits = block.x - 1 < 1024 && block.x % 32 == 0 && block.y * block.z == 1;
   if (!grid_fits || !block_fits || dynamic_shared_bytes) return cudaErrorInvalidConfiguration;
+  emulator::last_launched = uintptr_t(kernel);
   emulator::run_grid(grid, block, [&] { kernel(*static_cast<Argument*>(arguments[0])); });
   return cudaSuccess;
 }

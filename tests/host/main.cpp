@@ -83,8 +83,8 @@ std::vector<Operand> receive_operands(std::list<Copy>& copies) {
   return operands;
 }
 
-// Replies with what Call::run returned and the outputs, or with minus the length of an error and
-// it.
+// Replies with what Call::run returned, the CUDA function last launched and the outputs. An error
+// is minus the length of its message, and then that.
 void serve_call() {
   const auto name = receive_list<std::string>();
   const int64_t backend = receive_number();  // An Isa, or -1 and -2 for CUDA in the two orders.
@@ -97,6 +97,7 @@ void serve_call() {
     Call call(outputs, inputs, params, target);
     const int64_t unusable = kernels().at(name)(call);
     std::fwrite(&unusable, sizeof unusable, 1, stdout);
+    std::fwrite(&emulator::last_launched, sizeof emulator::last_launched, 1, stdout);
     for (const Copy& copy : written) {
       tools::make_public(copy.block, copy.allocated);
       std::fwrite(copy.data, 1, copy.extent, stdout);

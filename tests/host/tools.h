@@ -12,8 +12,7 @@
 namespace tools {
 
 #ifdef TORCHPQC_MEMCHECK
-// Memcheck reports each branch and address that depends on undefined bytes, so those are our
-// secrets.
+// Memcheck reports each branch and address that depends on undefined bytes: our secrets.
 inline void forbid(const void* data, size_t bytes) { VALGRIND_MAKE_MEM_NOACCESS(data, bytes); }
 inline void make_secret(const void* data, size_t bytes) {
   VALGRIND_MAKE_MEM_UNDEFINED(data, bytes);

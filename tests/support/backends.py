@@ -35,7 +35,7 @@ class Backend(NamedTuple):
     def active(self):
         with contextlib.ExitStack() as stack:
             if self.emulated:
-                stack.enter_context(host.shared("sanitized").serving(host.FORWARD, host.REVERSED))
+                stack.enter_context(host.shared("sanitized").serving(*host.BOTH_ORDERS))
             stack.enter_context(ops.use_method(self.method))
             yield
 

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import platform
+import re
 import struct
 import subprocess
 import tempfile
@@ -23,7 +24,8 @@ from torchpqc.ops import _methods, _native, _plans
 from .tools import missing, program
 
 SOURCES = ROOT / "tests" / "host"
-FORWARD, REVERSED = -1, -2
+FORWARD, REVERSED = BOTH_ORDERS = -1, -2
+CUDA_METHODS = _methods._CUDA_METHODS
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 FLAGS = {"sanitized": ["-O1", *SANITIZERS], "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"]}
 REPLACED = {"secret.cpp", "system_random.cpp"}  # By main.cpp.
@@ -62,7 +64,7 @@ def objects(tool):
 
 
 def link(tool, parts, executable):
-    subprocess.run([*CXX, *FLAGS[tool], *parts, "-o", executable], check=True)
+    subprocess.run([*CXX, *FLAGS[tool], "-no-pie", *parts, "-o", executable], check=True)
     return executable
 
 
@@ -107,7 +109,14 @@ class Host:
             stop = ["--error-exitcode=1", "--exit-on-first-error=yes", "--partial-loads-ok=no"]
             self.command = [program("valgrind"), "--quiet", *stop, *self.command]
         self.process = None
-        self.kernels_run = set()
+        self.executable, self.kernels_run, self.addresses = executable, set(), set()
+
+    def functions_run(self):
+        """The names of the __global__ functions that have been launched."""
+        command = [program("nm"), "--defined-only", "--demangle", self.executable]
+        symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        found = re.findall(r"^(\w+) [tT] .*?namespace\)::(\w+)[<(]", symbols, re.MULTILINE)
+        return {name for address, name in found if int(address, 16) in self.addresses}
 
     def close(self):
         """Stops the host and returns what it reported."""
@@ -138,6 +147,7 @@ class Host:
         (status,) = struct.unpack("<q", self.receive(8))
         if status < 0:
             raise ValueError(f"{kernel}: {self.receive(-status).decode()}")
+        self.addresses.update(struct.unpack("<q", self.receive(8)))
         results = []
         for out in outputs:
             data = bytearray(self.receive(extent(out)) or 8)

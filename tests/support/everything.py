@@ -1,0 +1,32 @@
+"""Calls that between them reach every kernel, for the checks that must leave none out."""
+
+import re
+
+import torch
+
+import torchpqc
+from native_build import CSRC
+from torchpqc import ops
+from torchpqc.ops._methods import EXTRA_METHODS
+from torchpqc.ops._secrets import wipe
+
+from .cases import CASES
+from .layouts import offset
+
+
+def kernel_functions():
+    """The name of every __global__ function."""
+    text = "".join(path.read_text() for path in CSRC.glob("*/*.cu*"))
+    return set(re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", text))
+
+
+def run_every_kernel(methods=(), cases=CASES):
+    """Each case by each of these methods that it has, or else natively, aligned and not."""
+    for case in cases:
+        for method in [m for m in methods if m in EXTRA_METHODS[case.op]] or ["native"]:
+            with ops.use_method(method):
+                case(*case.inputs((2,)))
+                if case is next(each for each in cases if each.op == case.op):
+                    case(*map(offset, case.inputs((2,))))
+    for size in (48, 50):
+        wipe([torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8))])
