@@ -9,30 +9,29 @@ from typing import NamedTuple
 import torch
 
 import torchpqc
-from torchpqc import KEM
 
-from . import leakage, memory, peers, report, speed
+from . import leakage, memory, peers, products, report, speed
 from .results import ROOT, Figure, Run, current_commit, environment
 
 
 class Suite(NamedTuple):
-    measure: Callable[[KEM, torch.device, int], Iterator[Figure]]
+    measure: Callable[..., Iterator[Figure]]  # Of a KEM if there are schemes, a device and a batch.
     batch: dict[str, int]  # For each kind of device that it runs on.
-    schemes: Sequence[str]  # By default.
+    schemes: Sequence[str] = ()  # By default.
     packages: tuple[str, ...] = ()  # Whose versions matter.
 
 
 _ALL = torchpqc.schemes()
-_STANDARD = [name for name in _ALL if torchpqc.kem(name).status == "standard"]
-_TYPICAL = ["ML-KEM-768"]
+_TYPICAL = ["ML-KEM-768", "Saber"]  # One of each family.
 
 SUITES = {
     "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _ALL),
-    "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _STANDARD),
-    "latency": Suite(speed.latency, {"cuda": 128}, _ALL),
+    "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _TYPICAL),
+    "latency": Suite(speed.latency, {"cuda": 128}, _TYPICAL),
     "peers": Suite(speed.against_peers, {"cpu": 4096}, _TYPICAL, peers.PACKAGES),
     "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _TYPICAL),
     "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _TYPICAL),
+    "tmvp": Suite(products.tmvp, {"cuda": 262_144, "cpu": 4096}),
 }
 
 
@@ -71,8 +70,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name in args.suites or offered:
         suite = SUITES[name]
         run = Run(environment(device, commit, suite.packages), [])
-        for kem in chosen or map(torchpqc.kem, suite.schemes):
-            run.figures += suite.measure(kem, device, args.batch or suite.batch[device.type])
+        batch = args.batch or suite.batch[device.type]
+        if suite.schemes:
+            for kem in chosen or map(torchpqc.kem, suite.schemes):
+                run.figures += suite.measure(kem, device, batch)
+        else:
+            run.figures += suite.measure(device, batch)
         run.save(path := args.out / f"{name}-{device.type}.json")
         if report.is_sweep(run):
             report.plot(run, path.with_suffix(".png"))

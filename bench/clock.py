@@ -10,7 +10,7 @@ import torch
 T = TypeVar("T")
 
 WARM_UPS = 3
-LEAST_RUNS, MOST_RUNS = 9, 201
+LEAST_RUNS, MOST_RUNS = 9, 101
 ENOUGH_SECONDS = 0.1
 
 
@@ -43,6 +43,11 @@ def median(call: Callable[[], T], device: torch.device, check: Callable[[T], boo
     if not check(result):
         raise RuntimeError("a timed call gave a wrong result")
     return statistics.median(times)
+
+
+def sweep(batch: int) -> list[int]:
+    """The powers of four below a batch, and the batch."""
+    return [*(1 << shift for shift in range(0, (batch - 1).bit_length(), 2)), batch]
 
 
 def replayed(call: Callable[[], T]) -> Callable[[], T]:

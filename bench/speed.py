@@ -24,10 +24,9 @@ def throughput(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
 
 
 def batches(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    """Own keys, at every power of four up to the batch."""
-    for shift in range(0, batch.bit_length(), 2):
-        for work in own_keys(kem, 1 << shift, device):
-            yield _rate(kem.name, work, 1 << shift, device)
+    for rows in clock.sweep(batch):
+        for work in own_keys(kem, rows, device):
+            yield _rate(kem.name, work, rows, device)
 
 
 def latency(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:

@@ -15,7 +15,12 @@ from .support.layouts import batches, broadcastable, laid_out
 every_op = pytest.mark.parametrize("op", BY_OP)
 every_op_and_backend = pytest.mark.parametrize(
     ("backend", "op"),
-    [backend.param(op, label=op) for op in BY_OP for backend in ALL if backend.differs_for(op)],
+    [
+        backend.param(op, label=op)
+        for op in BY_OP
+        for backend in ALL
+        if backend.differs_for(op) and not backend.repeats_other_ops(op)
+    ],
     indirect=["backend"],
 )
 

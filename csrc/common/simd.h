@@ -57,8 +57,25 @@ inline I32 mul_odd(I16 a, I16 b) { return (I32(a) >> 16) * (I32(b) >> 16); }
 inline I16 mul_high(I16 a, I16 b) {
   return I16((U32(mul_even(a, b)) >> 16) | (U32(mul_odd(a, b)) & 0xffff0000));
 }
-inline I32 mul_add_pairs(I16 a, I16 b) { return mul_even(a, b) + mul_odd(a, b); }
+inline I32 mul_add_pairs(I16 a, I16 b) { return I32(U32(mul_even(a, b)) + U32(mul_odd(a, b))); }
 #endif
+
+inline I32 add_pair_products(I32 sum, I16 a, I16 b) {
+#ifdef __AVX512VNNI__
+  return I32(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+#else
+  return I32(U32(sum) + U32(mul_add_pairs(a, b)));
+#endif
+}
+
+// Keeps the compiler from loading a vector again for each use, or regrouping a sum until it spills.
+template <class V>
+inline V in_register(V x) {
+#ifdef __x86_64__
+  asm("" : "+v"(x));
+#endif
+  return x;
+}
 
 // Lane i of the result is lane source(i) of a followed by b; source must be a plain lambda.
 template <class V, class Source>

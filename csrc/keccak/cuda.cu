@@ -35,21 +35,28 @@ __device__ __noinline__ void write_word(uint8_t* to, int bytes, uint64_t word) {
   }
 }
 
+// Writes whole words of a block, in pairs from word First on.
+template <int Rate, int First>
+TORCHPQC_DEVICE void write_pairs(const ThreadState& state, uint64_t* to, int words) {
+  if (First) to[0] = state.word[0];
+#pragma unroll
+  for (int i = First; i < Rate / 8; i += 2) {
+    if (i + 1 < Rate / 8 && i + 1 < words) {
+      *reinterpret_cast<ulonglong2*>(to + i) = {state.word[i], state.word[i + 1]};
+    } else if (i < words) {
+      to[i] = state.word[i];
+    }
+  }
+}
+
 template <int Rate>
 TORCHPQC_DEVICE void squeeze(ThreadState& state, uint8_t* to, int length) {
   for (int left = length; left > 0; left -= Rate, to += Rate) {
     state.permute();
-    if (left <= Rate && all_aligned(16, to, left)) {
-#pragma unroll
-      for (int i = 0; i < Rate / 16; ++i) {
-        const ulonglong2 pair{state.word[2 * i], state.word[2 * i + 1]};
-        if (16 * i < left) reinterpret_cast<ulonglong2*>(to)[i] = pair;
-      }
+    if (all_aligned(8, to, left) && all_aligned(16, to)) {
+      write_pairs<Rate, 0>(state, reinterpret_cast<uint64_t*>(to), left / 8);
     } else if (all_aligned(8, to, left)) {
-#pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) {
-        if (8 * i < left) reinterpret_cast<uint64_t*>(to)[i] = state.word[i];
-      }
+      write_pairs<Rate, 1>(state, reinterpret_cast<uint64_t*>(to), left / 8);
     } else {
 #pragma unroll
       for (int i = 0; i < Rate / 8; ++i) write_word(to + 8 * i, left - 8 * i, state.word[i]);

@@ -1,3 +1,4 @@
+#include "encode/encode.cuh"
 #include "kpke/kernels.h"
 #include "ntt/ntt.cuh"
 #include "sample/binomial.cuh"
@@ -8,7 +9,7 @@ namespace {
 // Polynomial i of a vector of noise.
 template <int Eta>
 TORCHPQC_DEVICE Poly noise(const Team& team, const uint8_t* bytes, int i) {
-  return binomial<Eta>(team, bytes + i * packed_bytes(2 * Eta));
+  return binomial(fields<2 * Eta>(team, bytes + i * packed_bytes(2 * Eta)));
 }
 
 // The sum of a(j) b[j]. In: |a| <= 2^15 and 0 <= b < q. Out: |result| < 9q/4.

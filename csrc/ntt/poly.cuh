@@ -2,7 +2,7 @@
 // 16t to 16t + 15, as 32-bit integers. Both teams of a warp must run the same steps.
 #pragma once
 
-#include "common/launch.cuh"
+#include "common/share.cuh"
 #include "ntt/field.h"
 
 namespace torchpqc {
@@ -11,24 +11,7 @@ namespace {
 constexpr int kTeam = 16;
 constexpr int kShare = kN / kTeam;
 
-struct Poly {
-  int32_t c[kShare];
-};
-
-template <class F, class... Polys>
-TORCHPQC_DEVICE Poly map(F f, const Polys&... polys) {
-  Poly result;
-#pragma unroll
-  for (int i = 0; i < kShare; ++i) result.c[i] = f(polys.c[i]...);
-  return result;
-}
-
-TORCHPQC_DEVICE Poly operator+(const Poly& a, const Poly& b) {
-  return map([](int32_t x, int32_t y) { return x + y; }, a, b);
-}
-TORCHPQC_DEVICE Poly operator-(const Poly& a, const Poly& b) {
-  return map([](int32_t x, int32_t y) { return x - y; }, a, b);
-}
+using Poly = Share<kShare>;
 
 // A team's row of the batch, and its tile of shared memory.
 struct Team {

@@ -1,3 +1,4 @@
+#include "encode/encode.cuh"
 #include "keccak/keccak.cuh"
 #include "sample/binomial.cuh"
 
@@ -105,7 +106,7 @@ __global__ void __launch_bounds__(kUniformBlock) uniform_by_thread_vartime(const
 template <int Eta>
 __global__ void __launch_bounds__(kBlock) sample_binomial(const SampleBinomial k) {
   const Team team(k);
-  team.store(k.out[team.row], binomial<Eta>(team, k.in[team.row]));
+  team.store(k.out[team.row], binomial(fields<2 * Eta>(team, k.in[team.row])));
 }
 
 }  // namespace

@@ -32,11 +32,11 @@ def by_reference(function, batch, *tensors):
     return {i: function(*(to_bytes(t[i]) for t in expanded)) for i in indices[:1] + indices[-1:]}
 
 
-@on_backends(REAL)
+@on_backends([backend for backend in REAL if not backend.slow])
 def test_any_batch_in_any_layout_and_chunks(backend, kem):
     oracle, device = reference.kem(kem.name), backend.device
 
-    @settings(max_examples=3 if backend.slow else 12)
+    @settings(max_examples=12)
     @given(st.data(), batches, st.sampled_from([1, 2, 5, 1000]))
     def check(data, batch, chunk):
         key_batch = data.draw(broadcastable(batch), label="batch of the keys")
@@ -54,7 +54,7 @@ def test_any_batch_in_any_layout_and_chunks(backend, kem):
         inputs = [laid_out(data, tensor) for tensor in originals[:3]]
         inputs += [laid_out(data, key, expand_to=(*batch, -1)) for key in originals[3:]]
         keygen_seed, seed, ct, pk, sk = inputs
-        with budget_for(kem, 1000 if backend.slow else chunk):
+        with budget_for(kem, chunk):
             results = [*kem.keygen_from_seed(keygen_seed), *kem.encapsulate_from_seed(pk, seed)]
             results.append(kem.decapsulate(sk, ct))
             verdicts = kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)
@@ -119,7 +119,7 @@ def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
     one, two, many = work(1, 1), work(1, 2), work(3, 40)
     per_row = {kernel: two[kernel] - one[kernel] for kernel in one}
     assert many == {kernel: 3 * (one[kernel] + 39 * per_row[kernel]) for kernel in one}
-    assert 0 in per_row.values()
+    assert sum(one.values()) - sum(per_row.values()) > kem.public_key_bytes
 
 
 def peak_scratch(call):

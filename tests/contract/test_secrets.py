@@ -12,7 +12,8 @@ import torch
 
 import torchpqc
 from torchpqc import chunks, ops
-from torchpqc.ops import _call, _native
+from torchpqc.ops import _native
+from torchpqc.ops._secrets import Wiping
 
 from ..support.layouts import LAYOUTS, offset
 from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange
@@ -91,23 +92,17 @@ def test_fill_random_refuses_what_cannot_hold_seeds():
 @contextlib.contextmanager
 def secret_allocations():
     """Keeps hold of every tensor allocated inside, other than verdicts and public matrices."""
-    kept, empty, output = [], torch.empty, _call.Call.output
+    kept, empty, leave = [], torch.empty, Wiping.__exit__
 
     def keeping(*args, **kwargs):
         kept.append(empty(*args, **kwargs).fill_(1))
         return kept[-1]
 
-    def noting(call, out, *args, public=False):
-        result = output(call, out, *args, public=public)
-        if public and out is None:
-            assert call.op == "sample_uniform"
-            kept.pop()
-        return result
+    def leaving(scope, *args):
+        kept[:] = [tensor for tensor in kept if not any(tensor is each for each in scope.public)]
+        leave(scope, *args)
 
-    with (
-        mock.patch.object(torch, "empty", keeping),
-        mock.patch.object(_call.Call, "output", noting),
-    ):
+    with mock.patch.object(torch, "empty", keeping), mock.patch.object(Wiping, "__exit__", leaving):
         yield kept
     kept[:] = [tensor for tensor in kept if tensor.dtype != torch.bool]
 

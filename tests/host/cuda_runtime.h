@@ -2,6 +2,7 @@
 // a block are fibers (fibers.cpp), and blocks run one after another.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -39,6 +40,7 @@ inline dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace emulator {
 
 using Site = std::source_location;
+using Words = std::array<uint64_t, 6>;
 
 inline bool reversed;  // Whether blocks, warps and lanes take their turns from last to first.
 inline uintptr_t last_launched;  // The address of a __global__ function.
@@ -46,8 +48,8 @@ inline uintptr_t last_launched;  // The address of a __global__ function.
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
 void meet_block(Site site);
 
-// Waits for the whole warp, and returns the word that each of its lanes brought.
-const uint64_t* meet_warp(uint32_t mask, uint64_t word, Site site);
+// Waits for the whole warp, and returns what each of its lanes brought.
+const Words* meet_warp(uint32_t mask, const Words& words, Site site);
 
 }  // namespace emulator
 
@@ -56,12 +58,12 @@ inline void __syncthreads(emulator::Site site = emulator::Site::current()) {
 }
 
 inline void __syncwarp(uint32_t mask = ~0u, emulator::Site site = emulator::Site::current()) {
-  emulator::meet_warp(mask, 0, site);
+  emulator::meet_warp(mask, {}, site);
 }
 
 template <class T>
 T __shfl_sync(uint32_t mask, T value, int lane, emulator::Site site = emulator::Site::current()) {
-  return T(emulator::meet_warp(mask, uint64_t(value), site)[lane & 31]);
+  return T(emulator::meet_warp(mask, {uint64_t(value)}, site)[lane & 31][0]);
 }
 
 template <class T>
@@ -72,9 +74,9 @@ T __shfl_xor_sync(uint32_t mask, T value, int flip,
 
 inline uint32_t __ballot_sync(uint32_t mask, bool vote,
                               emulator::Site site = emulator::Site::current()) {
-  const uint64_t* votes = emulator::meet_warp(mask, vote, site);
+  const auto* votes = emulator::meet_warp(mask, {vote}, site);
   uint32_t ballot = 0;
-  for (int lane = 0; lane < 32; ++lane) ballot |= votes[lane] << lane;
+  for (int lane = 0; lane < 32; ++lane) ballot |= votes[lane][0] << lane;
   return ballot;
 }
 
@@ -82,6 +84,17 @@ inline int __popc(uint32_t x) { return __builtin_popcount(x); }
 inline int __ffs(uint32_t x) { return __builtin_ffs(x); }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
 inline int32_t __mulhi(int32_t a, int32_t b) { return int64_t(a) * b >> 32; }
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
+  uint32_t result = 0;
+  for (int i = 0; i < 4; ++i) {
+    result |= uint32_t(uint8_t((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7)))
+              << 8 * i;
+  }
+  return result;
+}
+inline int32_t __dp2a_lo(int32_t halves, int32_t bytes, int32_t sum) {
+  return uint32_t(sum) + int16_t(halves) * int8_t(bytes) + (halves >> 16) * int8_t(bytes >> 8);
+}
 inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift) {
   return (uint64_t(high) << 32 | low) << (shift & 31) >> 32;
 }

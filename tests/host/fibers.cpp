@@ -39,12 +39,12 @@ struct Fiber {
   void* resume_at;
   State state;
   Site site;
-  uint64_t word;
+  Words words;
 };
 
 Fiber fibers[1024];
 void* scheduler;
-uint64_t exchanged[32];
+Words exchanged[32];
 const std::function<void()>* running;
 
 [[noreturn]] void fail(const char* what, Site site) {
@@ -94,7 +94,7 @@ bool release(std::span<Fiber> group, State barrier) {
 
 void run_warp(unsigned first) {
   do {
-    for (unsigned lane = 0; lane < 32; ++lane) exchanged[lane] = fibers[first + lane].word;
+    for (unsigned lane = 0; lane < 32; ++lane) exchanged[lane] = fibers[first + lane].words;
     for (unsigned i = 0; i < 32; ++i) {
       threadIdx = {first + in_turn(i, 32), 0, 0};
       Fiber& fiber = fibers[threadIdx.x];
@@ -128,9 +128,9 @@ void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel) {
 
 void meet_block(Site site) { pause(State::kAtBlockBarrier, site); }
 
-const uint64_t* meet_warp(uint32_t mask, uint64_t word, Site site) {
+const Words* meet_warp(uint32_t mask, const Words& words, Site site) {
   if (mask != ~0u) fail("the emulator takes whole warps only", site);
-  fibers[threadIdx.x].word = word;
+  fibers[threadIdx.x].words = words;
   pause(State::kAtWarpBarrier, site);
   return exchanged;
 }

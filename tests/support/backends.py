@@ -31,6 +31,10 @@ class Backend(NamedTuple):
         first_emulated = self.emulated and self.method == "thread"
         return first_emulated or self.method in (*NATIVE, *EXTRA_METHODS[op])
 
+    def repeats_other_ops(self, op):
+        """Whether the op only calls others here, and slowly. Known answers cover that."""
+        return self.slow and "composed" in EXTRA_METHODS[op] and self.method in EXTRA_METHODS[op]
+
     @contextlib.contextmanager
     def active(self):
         with contextlib.ExitStack() as stack:
@@ -48,10 +52,14 @@ class Backend(NamedTuple):
 REAL = [Backend("cpu", method) for method in ops.methods("cpu")[1:]]
 if torch.cuda.is_available():
     REAL += [Backend("cuda", method) for method in ops.methods("cuda")]
-ALL = [*REAL, Backend("cpu", "thread", emulated=True), Backend("cpu", "warp", emulated=True)]
+ALL = [*REAL, *(Backend("cpu", method, emulated=True) for method in host.CUDA_METHODS)]
 
 
 def on_every_backend(*op_names):
     """Runs a test, with its `backend` active, wherever one of these ops has code of its own."""
-    chosen = [b.param() for b in ALL if any(map(b.differs_for, op_names))]
+    chosen = [
+        b.param()
+        for b in ALL
+        if any(b.differs_for(op) and not b.repeats_other_ops(op) for op in op_names)
+    ]
     return pytest.mark.parametrize("backend", chosen, indirect=True)

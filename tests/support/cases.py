@@ -73,6 +73,10 @@ class Case:
 
 POLY = i16(256)
 KPKE = {2: (192, 768), 3: (128, 1088), 4: (128, 1568)}  # k: bytes of noise for eta1, of ciphertext
+SABER = {  # Bytes of the matrix, the noise, b, s and the ciphertext.
+    (sable, k): (32 * eq * k * k, 32 * mu * k, 32 * ep * k, 32 * es * k, 32 * (ep * k + et))
+    for (sable, k), (eq, ep, et, mu, es) in reference.ops.SABER.items()
+}
 
 CASES = [
     Case("sha3_256", u8(200)),
@@ -107,6 +111,25 @@ CASES = [
         for k, (n, _) in KPKE.items()
     ),
     *(Case("kpke_decrypt", u8(384 * k), u8(size), k) for k, (_, size) in KPKE.items()),
+    Case("tmvp", i16(2, 2, 256), i16(2, 256), 13),
+    Case("tmvp", i16(1, 3, 256), i16(3, 256), 16),
+    Case("tmvp", i16(1, 5, 256), i16(1, 256), 1, transposed=True),
+    Case("tmvp", i16(2, 3, 256), i16(2, 256), 16, transposed=True),
+    Case("tmvp", i16(2, 0, 256), i16(0, 256), 10),
+    Case("tmvp", i16(0, 2, 256), i16(2, 256), 10),
+    *(Case("add_scaled", POLY, POLY, scale) for scale in (-512, 65535)),
+    Case("round_bits", POLY, 13, 10, offset=4),
+    Case("round_bits", POLY, 16, 16, offset=-65535),
+    Case("round_bits", POLY, 1, 1),
+    *(
+        case
+        for (sable, k), (matrix, noise, b, s, c) in SABER.items()
+        for case in (
+            Case("saber_keygen", u8(matrix), u8(noise), k, sable=sable),
+            Case("saber_encrypt", u8(matrix), u8(b), u8(32), u8(noise), k, sable=sable),
+            Case("saber_decrypt", u8(s), u8(c), k, sable=sable),
+        )
+    ),
 ]
 
 BY_OP = {op: [case for case in CASES if case.op == op] for op in dict.fromkeys(c.op for c in CASES)}

@@ -21,9 +21,10 @@ def kernel_functions():
 
 
 def run_every_kernel(methods=(), cases=CASES):
-    """Each case by each of these methods that it has, or else natively, aligned and not."""
+    """Each case by each of these methods that picks a kernel of its own, aligned and not."""
     for case in cases:
-        for method in [m for m in methods if m in EXTRA_METHODS[case.op]] or ["native"]:
+        own = () if "composed" in EXTRA_METHODS[case.op] else EXTRA_METHODS[case.op]
+        for method in [method for method in methods if method in own] or ["native"]:
             with ops.use_method(method):
                 case(*case.inputs((2,)))
                 if case is next(each for each in cases if each.op == case.op):

@@ -18,6 +18,7 @@ from .backends import ALL, Backend
 
 class Facts(NamedTuple):
     family: str
+    ops: tuple  # Those whose methods change how it runs.
     sizes: tuple  # Of the public key, secret key, ciphertext and shared secret.
     status: str
     keygen_draws: tuple  # How NIST's generator is asked for the seed.
@@ -39,12 +40,25 @@ def module_lattice(k, family, first, all):
     u = {2: 640, 3: 960, 4: 1408}[k]
     sizes = (384 * k + 32, 768 * k + 96, u + (160 if k == 4 else 128), 32)
     if family == "kyber":
-        return Facts(family, sizes, "legacy", (32, 32), (u,), {}, first, all)
+        return Facts(
+            family, ("kpke_keygen", "prf"), sizes, "legacy", (32, 32), (u,), {}, first, all
+        )
     spoilers = {"public_key": overflow_coefficient, "secret_key": change_stored_hash}
-    return Facts(family, sizes, "standard", (64,), (u,), spoilers, first, all)
+    return Facts(
+        family, ("kpke_keygen", "prf"), sizes, "standard", (64,), (u,), spoilers, first, all
+    )
 
 
-# The digests are those that liboqs publishes.
+def rounding(family, sizes, first, all):
+    status = "legacy" if family == "saber" else "research"
+    cuts = (sizes[0] - 32,)
+    return Facts(
+        family, ("saber_keygen", "shake128"), (*sizes, 32), status, (32,) * 3, cuts, {}, first, all
+    )
+
+
+# The digests are those that liboqs publishes or published. Saber's of all records are from its
+# team's files, and Sable's from its authors' code, github.com/josebmera/scabbard at 4b2b5de.
 FACTS = {
     "ML-KEM-512": module_lattice(
         2,
@@ -82,6 +96,42 @@ FACTS = {
         "5afcf2a568ad32d49b55105b032af1850f03f3888ff9e2a72f4059c58e968f60",
         "b72b97eb9270d76f2c7a8a0b03022c81c879af9e247abff52405127d77dd3a46",
     ),
+    "LightSaber": rounding(
+        "saber",
+        (672, 1568, 736),
+        "dc2233ae221cfabbb1db5ab1a76c93967d37de9f87a8092561f95ab28eff6061",
+        "cada342810f6a9c3458946c1e9a597de2cd24d2917b1a9470134dfc69203bd3f",
+    ),
+    "Saber": rounding(
+        "saber",
+        (992, 2304, 1088),
+        "c9e2c16f41f162c607a1d5704107159e5e12713b9bb8c356b1d68b216e79096e",
+        "fd4245143bb26dc0f5b5fa1dc291b1cd5db24f66d2001c28e6d1b35a5ae90067",
+    ),
+    "FireSaber": rounding(
+        "saber",
+        (1312, 3040, 1472),
+        "937d9b2e139112e13d4093a6afe715deff476e4d578208b9e8e1809de43835cd",
+        "6e4d64ff9e509606e893fef8ad3b23b79937b7fd1f6de475e6ae81325d440e92",
+    ),
+    "LightSable": rounding(
+        "sable",
+        (608, 800, 672),
+        "719c04d8bb9d7e50bc0622c41a9b5750c8c5dd5f084b23f600e1c3b9e5afb88e",
+        "f74489b50cdc72df0e2cfe6fbd6f655498f964ccd94145d69a65e52d6d4bee86",
+    ),
+    "Sable": rounding(
+        "sable",
+        (896, 1152, 1024),
+        "6fb26012296628e5e52551a393ab3afe3d913c43a7967997db874784083e1e83",
+        "4a106f6833bda7c487378e66943b78f7113ac35a60957675e8ba987eed6ff285",
+    ),
+    "FireSable": rounding(
+        "sable",
+        (1312, 1632, 1376),
+        "c8a28efb47af5fc11230922776a30ca3a9e30f95f8ded56c31277a665eccf45d",
+        "a8bfd55e016b7d3007e079605e459e546679d510a6c3fd66201ef4f2fd38cd09",
+    ),
 }
 
 # Costly tests of shared code take only the first, and smallest, set of each family.
@@ -97,6 +147,7 @@ def on_backends(backends):
         backend.param(name, label=name)
         for backend in backends
         for name in (SMALLEST if backend.slow else torchpqc.schemes())
+        if any(map(backend.differs_for, FACTS[name].ops))
     ]
     return pytest.mark.parametrize(("backend", "kem"), params, indirect=True)
 

@@ -1,6 +1,8 @@
 """The schemes, one module a family."""
 
-from . import mlkem
+from . import mlkem, saber
 from .scheme import Scheme
 
-SCHEMES: dict[str, Scheme] = {scheme.name: scheme for scheme in mlkem.SCHEMES}
+SCHEMES: dict[str, Scheme] = {
+    scheme.name: scheme for family in (mlkem, saber) for scheme in family.SCHEMES
+}

@@ -1,50 +1,31 @@
 """ML-KEM (FIPS 203) and Kyber (round 3). Names and algorithm numbers are those of FIPS 203."""
 
-from collections.abc import Sequence
-
 from torch import Tensor
 
 from .. import ops
 from ..ops.kpke import PARAMS
-from .scheme import Check, Scheme, Step
-
-H = ops.sha3_256
-
-
-def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
-    return rows.split_with_sizes(sizes, -1)
-
-
-def G(*parts: Tensor, suffix: int | None = None) -> Sequence[Tensor]:
-    return split(ops.sha3_512(*parts, suffix=suffix), 32, 32)
+from .lattice import G, H, ModuleLattice, Round3
+from .scheme import Check, Step, split
 
 
 def J(*parts: Tensor, out: Tensor | None = None) -> Tensor:
     return ops.shake256(*parts, length=32, out=out)
 
 
-class KPke(Scheme):
+class KPke(ModuleLattice):
     """What the two share: the keys and the inner encryption, K-PKE."""
 
-    shared_secret_bytes = encapsulation_seed_bytes = message_bytes = coins_bytes = 32
     keygen_seed_bytes = 64
     seed_suffix: int | None  # What key generation appends to d.
 
     def __init__(self, name: str, k: int) -> None:
-        self.name = name
-        self.p = PARAMS[k]
-        self.public_key_bytes = self.p.vector_bytes + 32
-        self.secret_key_bytes = self.p.vector_bytes + self.public_key_bytes + 64
-        self.ciphertext_bytes = self.p.ciphertext_bytes
+        self.p = p = PARAMS[k]
+        super().__init__(name, p.vector_bytes, p.vector_bytes, p.ciphertext_bytes)
 
     def scratch_bytes(self) -> tuple[int, int]:
         p = self.p
         matrix, noise, hashes = 512 * p.k**2, 64 * p.eta1 * (2 * p.k + 1), 256
         return matrix + hashes, noise + hashes + p.ciphertext_bytes + p.scratch_bytes()
-
-    def fields(self, dk: Tensor) -> Sequence[Tensor]:
-        """dk_PKE, ek, H(ek) and z."""
-        return split(dk, self.p.vector_bytes, self.public_key_bytes, 32, 32)
 
     def keygen(self, seed: Tensor, ek: Tensor, dk: Tensor) -> None:
         """Algorithms 13 and 16."""
@@ -128,32 +109,12 @@ class MlKem(KPke):
         return step
 
 
-class Kyber(KPke):
-    """Round 3 hashes its seed before use and the ciphertext into the secret. It checks no key."""
-
+class Kyber(KPke, Round3):
     status = "legacy"
     seed_suffix = None
 
-    def encapsulate(self, ek: Tensor) -> Step:
-        h, encrypt = H(ek), self.encrypt(ek)
-
-        def step(seed: Tensor, shared_secret: Tensor, c: Tensor) -> None:
-            m = H(seed)
-            K, r = G(m, h)
-            J(K, H(encrypt(m, r, c)), out=shared_secret)
-
-        return step
-
-    def decapsulate(self, dk: Tensor) -> Step:
-        _, ek, h, z = self.fields(dk)
-        decrypt, encrypt = self.decrypt(dk), self.encrypt(ek)
-
-        def step(c: Tensor, shared_secret: Tensor) -> None:
-            m = decrypt(c)
-            K, r = G(m, h)
-            J(ops.select_if_equal(c, encrypt(m, r), K, otherwise=z), H(c), out=shared_secret)
-
-        return step
+    def kdf(self, key: Tensor, digest: Tensor, out: Tensor) -> None:
+        J(key, digest, out=out)
 
 
 SCHEMES = [

@@ -1,16 +1,27 @@
 """What a family supplies. Shapes, randomness, chunking, wiping and errors are done for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, uint8
+
+from ..ops._secrets import scratch
 
 Status = Literal["standard", "pre-standard", "legacy", "research"]
 
 # The work of each row under a key: step(*inputs, *outputs).
 Step = Callable[..., Any]
+
+
+def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
+    return rows.split_with_sizes(sizes, -1)
+
+
+def public_rows(like: Tensor, size: int) -> Tensor:
+    """Room for what anyone can compute from a public key, which therefore needs no wiping."""
+    return scratch((*like.shape[:-1], size), uint8, like.device, public=True)
 
 
 class Check(NamedTuple):

@@ -1,7 +1,7 @@
 """The batched primitives. Each is also registered as `torch.ops.torchpqc.<name>`.
 
 The last dimensions of an operand are its row, and the leading ones broadcast. A polynomial is 256
-int16, and q = 3329. Every op takes `method=`, one of `methods(device, op)`, and `out=`.
+int16. Every op takes `method=`, one of `methods(device, op)`, and `out=`.
 """
 
 from ._methods import methods, use_method
@@ -10,9 +10,12 @@ from .encode import compress, decompress, is_reduced, pack, unpack
 from .keccak import prf, sha3_256, sha3_512, shake128, shake256
 from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .poly import intt, ntt, ntt_dot, ntt_mul, poly_add, poly_sub
+from .saber import saber_decrypt, saber_encrypt, saber_keygen
 from .sample import sample_binomial, sample_uniform
+from .toeplitz import add_scaled, round_bits, tmvp
 
 __all__ = [
+    "add_scaled",
     "compress",
     "concat",
     "decompress",
@@ -30,6 +33,10 @@ __all__ = [
     "poly_add",
     "poly_sub",
     "prf",
+    "round_bits",
+    "saber_decrypt",
+    "saber_encrypt",
+    "saber_keygen",
     "sample_binomial",
     "sample_uniform",
     "select_if_equal",
@@ -37,6 +44,7 @@ __all__ = [
     "sha3_512",
     "shake128",
     "shake256",
+    "tmvp",
     "unpack",
     "use_method",
 ]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _native, _recording
-from ._methods import choose
+from ._methods import choose, use_method
 from ._secrets import Wiping, scratch
 from ._shapes import Shape, broadcast, unexpanded
 
@@ -127,6 +127,11 @@ class Call:
         with Wiping():
             function(staged := self._like(out), *self._inputs, *params)
             out.copy_(staged)
+
+    def compose(self, function: Callable[..., None], *params: object) -> None:
+        """Runs function(*params, *inputs, *outputs), made of other ops, with this call's method."""
+        with use_method(self.method), Wiping():
+            function(*params, *self._inputs, *self._outputs)
 
     def _like(self, tensor: Tensor) -> Tensor:
         return scratch(tuple(tensor.shape), tensor.dtype, self.device)

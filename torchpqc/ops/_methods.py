@@ -15,7 +15,7 @@ from ._native import INSTRUCTION_SETS
 EXTRA_METHODS: dict[str, tuple[str, ...]] = {}
 
 _CPU_METHODS = ("avx512", "avx2", "portable")
-_CUDA_METHODS = ("thread", "warp")
+_CUDA_METHODS = ("thread", "warp", "tensor_schoolbook", "tensor_tmvp", "core_tmvp", "dp2a")
 _forced: ContextVar[str | None] = ContextVar("torchpqc method", default=None)
 
 

@@ -12,8 +12,7 @@ from torch import Tensor, int16, uint8
 
 from ._call import Call
 from ._library import op
-from ._methods import forced_method, use_method
-from ._secrets import Wiping
+from ._methods import forced_method
 from .encode import compress, decompress, pack, packed_bytes, unpack
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
@@ -115,8 +114,7 @@ def kpke_keygen(
     call.input("noise", noise, uint8, 2 * k, 64 * p.eta1)
     t, s = (call.output(each, uint8, p.vector_bytes) for each in out or (None, None))
     if call.method in _COMPOSED:
-        with use_method(call.method), Wiping():
-            _keygen(p, matrix, noise, t, s)
+        call.compose(_keygen, p)
     else:
         call.launch("kpke_keygen", k)
     return t, s
@@ -153,8 +151,7 @@ def kpke_encrypt(
     call.input("e", e, uint8, k + 1, 64 * p.eta2)
     out = call.output(out, uint8, p.ciphertext_bytes)
     if call.method in _COMPOSED:
-        with use_method(call.method), Wiping():
-            _encrypt(p, matrix, t, message, y, e, out)
+        call.compose(_encrypt, p)
     else:
         call.launch("kpke_encrypt", k)
     return out
@@ -171,8 +168,7 @@ def kpke_decrypt(
     call.input("ciphertext", ciphertext, uint8, p.ciphertext_bytes)
     out = call.output(out, uint8, 32)
     if call.method in _COMPOSED:
-        with use_method(call.method), Wiping():
-            _decrypt(p, s, ciphertext, out)
+        call.compose(_decrypt, p)
     else:
         call.launch("kpke_decrypt", k)
     return out

@@ -4,9 +4,9 @@ It shares no code with the kernels, works on one row at a time, and is **not con
 give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
 """
 
-from .mlkem import SCHEMES as _MLKEM
-from .mlkem import MlKem as _MlKem
+from . import mlkem, saber
 from .ops import (
+    add_scaled,
     compress,
     concat,
     decompress,
@@ -23,6 +23,10 @@ from .ops import (
     poly_add,
     poly_sub,
     prf,
+    round_bits,
+    saber_decrypt,
+    saber_encrypt,
+    saber_keygen,
     sample_binomial,
     sample_uniform,
     select_if_equal,
@@ -30,10 +34,13 @@ from .ops import (
     sha3_512,
     shake128,
     shake256,
+    tmvp,
     unpack,
 )
+from .scheme import Kem as _Kem
 
 __all__ = [
+    "add_scaled",
     "compress",
     "concat",
     "decompress",
@@ -51,6 +58,10 @@ __all__ = [
     "poly_add",
     "poly_sub",
     "prf",
+    "round_bits",
+    "saber_decrypt",
+    "saber_encrypt",
+    "saber_keygen",
     "sample_binomial",
     "sample_uniform",
     "select_if_equal",
@@ -58,16 +69,20 @@ __all__ = [
     "sha3_512",
     "shake128",
     "shake256",
+    "tmvp",
     "unpack",
 ]
 
 
-def kem(name: str) -> _MlKem:
+_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES}
+
+
+def kem(name: str) -> _Kem:
     """The scheme of that name, with the deterministic methods of `torchpqc.KEM` on bytes."""
-    for official, scheme in _MLKEM.items():
+    for official, scheme in _SCHEMES.items():
         if _letters(official) == _letters(name):
             return scheme
-    raise ValueError(f"name: expected one of {', '.join(_MLKEM)}, got {name!r}")
+    raise ValueError(f"name: expected one of {', '.join(_SCHEMES)}, got {name!r}")
 
 
 def _letters(name: str) -> str:

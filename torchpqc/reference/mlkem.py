@@ -1,11 +1,10 @@
 """ML-KEM (FIPS 203) and Kyber (round 3)."""
 
 from . import ops
+from .scheme import Kem
 
 
-class MlKem:
-    """No method raises on a key that fails its check: all behave as with `check=False`."""
-
+class MlKem(Kem):
     def __init__(self, k: int) -> None:
         self.k = k
         self.hazmat = Pke(k)
@@ -41,9 +40,6 @@ class MlKem:
     def check_secret_key(self, secret_key: bytes) -> bool:
         public_key, h, _ = self._fields(secret_key)
         return ops.sha3_256(public_key) == h
-
-    def check_ciphertext(self, ciphertext: bytes) -> bool:
-        return True
 
 
 class Kyber(MlKem):

@@ -10,6 +10,14 @@ Poly = NDArray[np.int64]
 
 Q = 3329
 KPKE = {2: (3, 2, 10, 4), 3: (2, 2, 10, 4), 4: (2, 2, 11, 5)}  # k: eta1, eta2, du, dv
+SABER = {  # Whether it is Sable, and the rank: eq, ep, et, mu, es
+    (False, 2): (13, 10, 3, 10, 13),
+    (False, 3): (13, 10, 4, 8, 13),
+    (False, 4): (13, 10, 6, 6, 13),
+    (True, 2): (11, 9, 3, 2, 2),
+    (True, 3): (11, 9, 5, 2, 2),
+    (True, 4): (11, 10, 3, 2, 2),
+}
 
 # Pair i of a transform is the polynomial modulo X^2 - _ROOTS[i].
 _ROOTS = [pow(17, 2 * int(f"{i:07b}"[::-1], 2) + 1, Q) for i in range(128)]
@@ -153,3 +161,68 @@ def kpke_decrypt(s: bytes, ciphertext: bytes, k: int) -> bytes:
     v = decompress(unpack(ciphertext[32 * du * k :], dv), dv)
     product = ntt_dot(unpack(s, 12).reshape(k, 256), [ntt(f) for f in u])
     return pack(compress(v - intt(product), 1), 1)
+
+
+def _wrapped(f: ArrayLike, bits: int) -> Poly:
+    return _integers((_integers(f) % 2**bits).astype(np.int16))
+
+
+def _signed(f: ArrayLike, bits: int) -> Poly:
+    return _integers((_integers(f) + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1))
+
+
+def _inner_product(a: Poly, b: Poly) -> Poly:
+    """Over the integers, modulo x^256 + 1."""
+    total = np.zeros(512, dtype=np.int64)
+    for f, g in zip(a, b, strict=True):
+        total[:-1] += np.convolve(f, g)
+    return total[:256] - total[256:]
+
+
+def tmvp(matrix: ArrayLike, vector: ArrayLike, bits: int, *, transposed: bool = False) -> Poly:
+    rows = _integers(matrix).swapaxes(0, 1) if transposed else _integers(matrix)
+    return _wrapped([_inner_product(row, _signed(vector, 6)) for row in rows], bits).reshape(
+        -1, 256
+    )
+
+
+def add_scaled(a: ArrayLike, b: ArrayLike, scale: int) -> Poly:
+    return _wrapped(_integers(a) + scale * _integers(b), 16)
+
+
+def round_bits(f: ArrayLike, bits: int, kept: int, *, offset: int = 0) -> Poly:
+    return _wrapped((_integers(f) + offset) % 2**bits >> (bits - kept), kept)
+
+
+def _saber_product(
+    matrix: bytes, noise: bytes, rank: int, sable: bool, transposed: bool
+) -> tuple[Poly, bytes]:
+    """The secret of this noise, and the rounded product of the matrix and it."""
+    eq, ep, _, mu, _ = SABER[sable, rank]
+    s = _integers([sample_binomial(noise[32 * mu * j :][: 32 * mu], mu // 2) for j in range(rank)])
+    product = tmvp(unpack(matrix, eq).reshape(rank, rank, 256), s, eq, transposed=transposed)
+    return s, pack((product + 2 ** (eq - ep - 1)) >> (eq - ep), ep)
+
+
+def saber_keygen(
+    matrix: bytes, noise: bytes, rank: int, *, sable: bool = False
+) -> tuple[bytes, bytes]:
+    s, b = _saber_product(matrix, noise, rank, sable, transposed=True)
+    return b, pack(s, SABER[sable, rank][-1])
+
+
+def saber_encrypt(
+    matrix: bytes, b: bytes, message: bytes, noise: bytes, rank: int, *, sable: bool = False
+) -> bytes:
+    eq, ep, et, _, _ = SABER[sable, rank]
+    y, u = _saber_product(matrix, noise, rank, sable, transposed=False)
+    v = _inner_product(unpack(b, ep).reshape(rank, 256), y) - 2 ** (ep - 1) * _bits(message)
+    return u + pack((v + 2 ** (eq - ep - 1)) >> (ep - et), et)
+
+
+def saber_decrypt(s: bytes, ciphertext: bytes, rank: int, *, sable: bool = False) -> bytes:
+    eq, ep, et, _, es = SABER[sable, rank]
+    u, v = unpack(ciphertext[: -32 * et], ep), unpack(ciphertext[-32 * et :], et)
+    us = _inner_product(u.reshape(rank, 256), _signed(unpack(s, es), es).reshape(rank, 256))
+    h2 = 2 ** (ep - 2) - 2 ** (ep - et - 1) + 2 ** (eq - ep - 1)
+    return pack((us + h2 - 2 ** (ep - et) * v) >> (ep - 1), 1)

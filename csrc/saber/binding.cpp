@@ -1,0 +1,39 @@
+#include "common/call.h"
+#include "saber/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+// The parameters are the rank, and whether the scheme is Sable.
+SaberParams take_set(Call& call, int& set) {
+  set = call.param(2, 4) - 2;
+  set += 3 * call.param(0, 1);
+  return kSaberSets[set];
+}
+
+const Binding<SaberKeygen> keygen("saber_keygen", [](Call& call, SaberKeygen& k) {
+  const SaberParams p = take_set(call, k.set);
+  call.output(k.b, {p.vector_bytes(p.ep)});
+  call.output(k.s, {p.vector_bytes(p.es)});
+  call.input(k.matrix, {p.l * p.vector_bytes(p.eq)});
+  call.input(k.noise, {p.vector_bytes(p.mu)});
+});
+
+const Binding<SaberEncrypt> encrypt("saber_encrypt", [](Call& call, SaberEncrypt& k) {
+  const SaberParams p = take_set(call, k.set);
+  call.output(k.ciphertext, {p.ciphertext_bytes()});
+  call.input(k.matrix, {p.l * p.vector_bytes(p.eq)});
+  call.input(k.b, {p.vector_bytes(p.ep)});
+  call.input(k.message, {packed_bytes(1)});
+  call.input(k.noise, {p.vector_bytes(p.mu)});
+});
+
+const Binding<SaberDecrypt> decrypt("saber_decrypt", [](Call& call, SaberDecrypt& k) {
+  const SaberParams p = take_set(call, k.set);
+  call.output(k.message, {packed_bytes(1)});
+  call.input(k.s, {p.vector_bytes(p.es)});
+  call.input(k.ciphertext, {p.ciphertext_bytes()});
+});
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,62 @@
+"""What ML-KEM, Kyber, Saber and Sable share: their hashes, their keys' layout and one transform."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from .. import ops
+from .scheme import Scheme, Step, split
+
+H = ops.sha3_256
+
+
+def G(*parts: Tensor, suffix: int | None = None) -> Sequence[Tensor]:
+    return split(ops.sha3_512(*parts, suffix=suffix), 32, 32)
+
+
+class ModuleLattice(Scheme):
+    shared_secret_bytes = encapsulation_seed_bytes = message_bytes = coins_bytes = 32
+
+    def __init__(self, name: str, secret_bytes: int, public_bytes: int, ciphertext: int) -> None:
+        """A public key is a vector and a seed. A secret key is a vector and three more fields."""
+        self.name = name
+        self.secret_bytes = secret_bytes
+        self.public_key_bytes = public_bytes + 32
+        self.secret_key_bytes = secret_bytes + self.public_key_bytes + 64
+        self.ciphertext_bytes = ciphertext
+
+    def fields(self, sk: Tensor) -> Sequence[Tensor]:
+        """The secret vector, the public key, its hash, and z."""
+        return split(sk, self.secret_bytes, self.public_key_bytes, 32, 32)
+
+
+class Round3(ModuleLattice):
+    """The Fujisaki-Okamoto transform of Kyber, Saber and Sable. It checks no key.
+
+    It hashes the seed before use, and the ciphertext into the secret.
+    """
+
+    @abstractmethod
+    def kdf(self, key: Tensor, digest: Tensor, out: Tensor) -> None: ...
+
+    def encapsulate(self, pk: Tensor) -> Step:
+        h, encrypt = H(pk), self.encrypt(pk)
+
+        def step(seed: Tensor, shared_secret: Tensor, c: Tensor) -> None:
+            m = H(seed)
+            K, r = G(m, h)
+            self.kdf(K, H(encrypt(m, r, c)), shared_secret)
+
+        return step
+
+    def decapsulate(self, sk: Tensor) -> Step:
+        _, pk, h, z = self.fields(sk)
+        decrypt, encrypt = self.decrypt(sk), self.encrypt(pk)
+
+        def step(c: Tensor, shared_secret: Tensor) -> None:
+            m = decrypt(c)
+            K, r = G(m, h)
+            self.kdf(ops.select_if_equal(c, encrypt(m, r), K, otherwise=z), H(c), shared_secret)
+
+        return step

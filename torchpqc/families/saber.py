@@ -1,0 +1,61 @@
+"""Saber (round 3) and Sable (of the Scabbard suite, 2021): one algorithm, two sets of moduli."""
+
+from torch import Tensor
+
+from .. import ops
+from ..ops.saber import PARAMS
+from .lattice import H, Round3
+from .scheme import Step, public_rows, split
+
+
+class Saber(Round3):
+    keygen_seed_bytes = 96
+
+    def __init__(self, name: str, rank: int, sable: bool) -> None:
+        self.p = p = PARAMS[sable, rank]
+        super().__init__(name, p.vector_bytes(p.es), p.vector_bytes(p.ep), p.ciphertext_bytes)
+        self.sable = sable
+        self.status = "research" if sable else "legacy"
+
+    def scratch_bytes(self) -> tuple[int, int]:
+        p, hashes = self.p, 256
+        row = p.vector_bytes(p.mu) + hashes + p.ciphertext_bytes + p.scratch_bytes()
+        return p.matrix_bytes + hashes, row
+
+    def kdf(self, key: Tensor, digest: Tensor, out: Tensor) -> None:
+        H(key, digest, out=out)
+
+    def matrix(self, seed_A: Tensor) -> Tensor:
+        size = self.p.matrix_bytes
+        return ops.shake128(seed_A, length=size, out=public_rows(seed_A, size))
+
+    def noise(self, seed: Tensor) -> Tensor:
+        return ops.shake128(seed, length=self.p.vector_bytes(self.p.mu))
+
+    def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
+        a, n, z = split(seed, 32, 32, 32)
+        b, seed_A = split(pk, self.public_key_bytes - 32, 32)
+        s, sk_rest = split(sk, self.secret_bytes, self.public_key_bytes + 64)
+        A = self.matrix(ops.shake128(a, length=32, out=seed_A))
+        ops.saber_keygen(A, self.noise(n), self.p.rank, sable=self.sable, out=(b, s))
+        ops.concat(pk, H(pk), z, out=sk_rest)
+
+    def encrypt(self, pk: Tensor) -> Step:
+        b, seed_A = split(pk, self.public_key_bytes - 32, 32)
+        A = self.matrix(seed_A)
+
+        def step(m: Tensor, r: Tensor, c: Tensor | None = None) -> Tensor:
+            return ops.saber_encrypt(A, b, m, self.noise(r), self.p.rank, sable=self.sable, out=c)
+
+        return step
+
+    def decrypt(self, sk: Tensor) -> Step:
+        s = self.fields(sk)[0]
+        return lambda c, m=None: ops.saber_decrypt(s, c, self.p.rank, sable=self.sable, out=m)
+
+
+SCHEMES = [
+    Saber(prefix + family, rank, sable=family == "Sable")
+    for family in ("Saber", "Sable")
+    for prefix, rank in (("Light", 2), ("", 3), ("Fire", 4))
+]

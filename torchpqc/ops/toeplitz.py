@@ -1,0 +1,86 @@
+"""Arithmetic in Z_(2^k)[x] / (x^256 + 1) for k up to 16, the ring of Saber and Sable.
+
+A polynomial is int16 [..., 256]. Results lie in [0, 2^k), and at k = 16 wrap around as int16 does.
+"""
+
+from torch import Tensor, int16
+
+from ._call import Call
+from ._library import op
+from .poly import N
+
+SMALL_BITS = 6
+# In the order of TmvpMethod. The first measures fastest, and is the default.
+CUDA_METHODS = ("tensor_schoolbook", "tensor_tmvp", "core_tmvp", "dp2a")
+
+
+@op(
+    "(Tensor matrix, Tensor vector, int bits, *, bool transposed=False, str? method=None)"
+    " -> Tensor",
+    methods=(*CUDA_METHODS, "triton"),
+    row_ranks=(3, 2),
+)
+def tmvp(
+    matrix: Tensor,
+    vector: Tensor,
+    bits: int,
+    *,
+    transposed: bool = False,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """A matrix of polynomials, or its transpose, times a small vector, modulo 2^bits.
+
+    [..., m, n, 256] and [..., n, 256] to [..., m, 256]; transposed, the matrix is [..., n, m, 256].
+    The matrix holds any values. The vector holds -32 to 31: only the low six bits of a coefficient
+    are read. The inner product of a and s is `tmvp(a.unsqueeze(-3), s, bits).squeeze(-2)`.
+    """
+    call = Call("tmvp", method, matrix)
+    call.integer("bits", bits, 1, 16)
+    call.input("matrix", matrix, int16, None, None, N)
+    height, terms = matrix.shape[-2:-4:-1] if transposed else matrix.shape[-3:-1]
+    call.input("vector", vector, int16, terms, N)
+    out = call.output(out, int16, height, N)
+    if call.method == "triton":
+        from ..triton_kernels import tmvp
+
+        call.run(tmvp.product, bits, transposed)
+    else:
+        engine = CUDA_METHODS.index(call.method) if call.method in CUDA_METHODS else 0
+        call.launch("tmvp", bits, transposed, engine)
+    return out
+
+
+@op("(Tensor a, Tensor b, int scale, *, str? method=None) -> Tensor")
+def add_scaled(
+    a: Tensor, b: Tensor, scale: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """a + scale b modulo 2^16, for a scale below 2^16 in size."""
+    call = Call("add_scaled", method, a)
+    call.integer("scale", scale, 1 - 2**16, 2**16 - 1)
+    call.input("a", a, int16, N)
+    call.input("b", b, int16, N)
+    out = call.output(out, int16, N)
+    call.launch("affine", scale % 2**16, 0, 16, 0)
+    return out
+
+
+@op("(Tensor f, int bits, int kept, *, int offset=0, str? method=None) -> Tensor")
+def round_bits(
+    f: Tensor,
+    bits: int,
+    kept: int,
+    *,
+    offset: int = 0,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The top `kept` bits of (f + offset) modulo 2^bits, for an offset below 2^16 in size."""
+    call = Call("round_bits", method, f)
+    call.integer("kept", kept, 1, call.integer("bits", bits, 1, 16))
+    call.integer("offset", offset, 1 - 2**16, 2**16 - 1)
+    for _ in range(2):  # The kernel adds a multiple of a second operand.
+        call.input("f", f, int16, N)
+    out = call.output(out, int16, N)
+    call.launch("affine", 0, offset % 2**16, bits, bits - kept)
+    return out
