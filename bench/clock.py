@@ -10,8 +10,8 @@ import torch
 T = TypeVar("T")
 
 WARM_UPS = 3
-LEAST_RUNS, MOST_RUNS = 9, 101
-ENOUGH_SECONDS = 0.1
+LEAST_RUNS, MOST_RUNS = 9, 301
+ENOUGH_SECONDS = {"cuda": 0.05, "cpu": 1}
 
 
 def once(call: Callable[[], T], device: torch.device) -> tuple[float, T]:
@@ -34,10 +34,11 @@ def median(call: Callable[[], T], device: torch.device, check: Callable[[T], boo
     for _ in range(WARM_UPS):
         call()
     times: list[float] = []
+    enough = ENOUGH_SECONDS[device.type]
     while True:
         seconds, result = once(call, device)
         times.append(seconds)
-        if len(times) >= (LEAST_RUNS if sum(times) > ENOUGH_SECONDS else MOST_RUNS):
+        if len(times) >= (LEAST_RUNS if sum(times) > enough else MOST_RUNS):
             break
         del result
     if not check(result):

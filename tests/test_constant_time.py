@@ -15,7 +15,7 @@ from .support.cases import BY_OP
 from .support.everything import kernel_functions, run_every_kernel
 from .support.host import KernelFaultError
 from .support.schemes import every_family, exchange
-from .support.tools import missing, program
+from .support.tools import nvcc, program
 
 pytestmark = pytest.mark.host
 
@@ -109,13 +109,7 @@ def ptx_divisions(path):
 
 
 def ptx_command():
-    try:
-        nvcc = native_build.find_nvcc()
-    except SystemExit as error:
-        missing(str(error))
-    if nvcc is None:
-        pytest.skip("CUDA is switched off")
-    return [*native_build.nvcc_command(nvcc), "--ptx", "-arch=sm_80"]
+    return [*native_build.nvcc_command(nvcc()), "--ptx", "-arch=sm_80"]
 
 
 def test_no_cpu_kernel_divides():

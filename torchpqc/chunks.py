@@ -19,7 +19,7 @@ def scratch_budget(device: torch.device) -> int:
     if device.type == "cuda":
         return 1920 << 20
     # Enough to hide the host's work, yet little enough to stay near the cores' caches.
-    return min(8 * torch.get_num_threads(), 224) << 20
+    return min(4 * torch.get_num_threads(), 224) << 20
 
 
 def pieces(shape: Shape, limit: int) -> list[Index]:

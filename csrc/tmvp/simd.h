@@ -7,7 +7,8 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kDirectVectors = 2;
+// As measured. The widest vectors come with twice the registers, and add as they multiply.
+constexpr int kDirectVectors = kVectorBytes == 64 ? 4 : 2;
 
 // out[i] = the sum over k of t[i - k] v[k ^ 1], for i and k below Vectors * kWidth. Neighbours in v
 // come swapped, since one instruction multiplies a pair of them by a pair that ascends in t.

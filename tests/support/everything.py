@@ -20,14 +20,14 @@ def kernel_functions():
     return set(re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", text))
 
 
-def run_every_kernel(methods=(), cases=CASES):
+def run_every_kernel(methods=(), cases=CASES, device="cpu", rows=2):
     """Each case by each of these methods that picks a kernel of its own, aligned and not."""
     for case in cases:
         own = () if "composed" in EXTRA_METHODS[case.op] else EXTRA_METHODS[case.op]
         for method in [method for method in methods if method in own] or ["native"]:
             with ops.use_method(method):
-                case(*case.inputs((2,)))
+                case(*case.inputs((rows,), device))
                 if case is next(each for each in cases if each.op == case.op):
-                    case(*map(offset, case.inputs((2,))))
+                    case(*map(offset, case.inputs((rows,), device)))
     for size in (48, 50):
-        wipe([torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8))])
+        wipe([torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8, device=device))])

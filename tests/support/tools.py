@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import native_build
+
 
 def missing(reason):
     """Skips the test, except in CI, which must have everything."""
@@ -14,6 +16,13 @@ def missing(reason):
 
 def program(name):
     return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def nvcc():
+    try:
+        return native_build.find_nvcc() or pytest.skip("CUDA is switched off")
+    except SystemExit as error:
+        missing(str(error))
 
 
 def vectors(*path):

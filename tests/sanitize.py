@@ -1,0 +1,16 @@
+"""python -m tests.sanitize: every CUDA kernel on few rows, for compute-sanitizer to watch."""
+
+import torch
+
+import torchpqc
+
+from .support.everything import run_every_kernel
+from .support.host import CUDA_METHODS
+
+run_every_kernel(CUDA_METHODS, device="cuda", rows=9)
+for kem in map(torchpqc.kem, torchpqc.schemes()):
+    pk, sk = kem.keygen(3, device="cuda")
+    for keys in (slice(None), slice(None), 0):  # The second time from plans.
+        ss, ct = kem.encapsulate(pk[keys], batch=3)
+        assert torch.equal(kem.decapsulate(sk[keys], ct), ss)
+print("Every kernel has run.")
