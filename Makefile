@@ -18,7 +18,7 @@ demo: build
 	$(BIN)/python -m torchpqc demo
 
 test: build $(VENV)/with-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 bench: build $(VENV)/with-bench
 	$(BIN)/python -m bench

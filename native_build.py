@@ -4,6 +4,7 @@ TORCHPQC_CPU_ONLY=1 leaves CUDA out, TORCHPQC_NVCC names the CUDA compiler, TORC
 the GPUs, CXX the C++ compiler and MAX_JOBS the number of compilers that run at once.
 """
 
+import fcntl
 import importlib.util
 import os
 import platform
@@ -25,10 +26,11 @@ CXX_FLAGS = ["-std=c++20", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-a
 KERNEL_FLAGS = ["-Werror=frame-larger-than=16384"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"kPortable": []}
 if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["kAvx2"] = ["-mavx2", "-mbmi", "-mbmi2"]
+    INSTRUCTION_SETS["kAvx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpclmul"]
     INSTRUCTION_SETS["kAvx512"] = [
         *INSTRUCTION_SETS["kAvx2"],
-        *("-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni", "-mprefer-vector-width=512"),
+        *("-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni", "-mvpclmulqdq"),
+        "-mprefer-vector-width=512",
     ]
 OLDEST_GPU = 80
 
@@ -57,9 +59,12 @@ class Build:
         import ninja
 
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "build.ninja").write_text("\n".join(self._lines) + "\n")
         jobs = os.environ.get("MAX_JOBS") or str(len(os.sched_getaffinity(0)))
-        subprocess.run([Path(ninja.BIN_DIR, "ninja"), "-C", self.folder, "-j", jobs], check=True)
+        with open(self.folder / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Two ninjas in one folder would spoil its records.
+            (self.folder / "build.ninja").write_text("\n".join(self._lines) + "\n")
+            command = [str(Path(ninja.BIN_DIR, "ninja")), "-C", str(self.folder), "-j", jobs]
+            subprocess.run(command, check=True)
 
     def _add(self, target: str, rule: str, inputs: Iterable[Path], **words: list[str]) -> None:
         paths = (p.relative_to(self.folder) if self.folder in p.parents else p for p in inputs)

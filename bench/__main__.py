@@ -22,7 +22,7 @@ class Suite(NamedTuple):
 
 
 _ALL = torchpqc.schemes()
-_TYPICAL = ["ML-KEM-768", "Saber"]  # One of each family.
+_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family.
 
 SUITES = {
     "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _ALL),
@@ -32,7 +32,13 @@ SUITES = {
     "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _TYPICAL),
     "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _TYPICAL),
     "tmvp": Suite(products.tmvp, {"cuda": 262_144, "cpu": 4096}),
+    "gf2_mul": Suite(products.gf2_mul, {"cuda": 65_536, "cpu": 256}),
 }
+
+
+def _fitted(kem: torchpqc.KEM, batch: int) -> int:
+    """HQC's rows are several times as long, so its large batches are a quarter the size."""
+    return batch // 4 if kem.name.startswith("HQC") and batch > 1024 else batch
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -73,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         batch = args.batch or suite.batch[device.type]
         if suite.schemes:
             for kem in chosen or map(torchpqc.kem, suite.schemes):
-                run.figures += suite.measure(kem, device, batch)
+                run.figures += suite.measure(kem, device, args.batch or _fitted(kem, batch))
         else:
             run.figures += suite.measure(device, batch)
         run.save(path := args.out / f"{name}-{device.type}.json")

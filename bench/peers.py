@@ -9,6 +9,11 @@ from cryptography.hazmat.primitives.asymmetric import mlkem
 from .workloads import Workload
 
 PACKAGES = ("cryptography", "pqcrypto")
+_PQCRYPTO = {
+    **{f"ML-KEM-{size}": f"ml_kem_{size}" for size in (512, 768, 1024)},
+    # An older revision, with the same work and other bytes.
+    **{f"HQC-{level}-v5.1": f"hqc_{96 + 32 * level}" for level in (1, 3, 5)},
+}
 
 
 def _workloads(
@@ -49,8 +54,8 @@ def peers(scheme: str, batch: int) -> dict[str, list[Workload]]:
             lambda pk: pk.encapsulate(),
             lambda sk, ct: sk.decapsulate(ct),
         )
-    if scheme.startswith("ML-KEM"):
-        peer = importlib.import_module(f"pqcrypto.kem.{scheme.lower().replace('-', '_')}")
+    if scheme in _PQCRYPTO:
+        peer = importlib.import_module(f"pqcrypto.kem.{_PQCRYPTO[scheme]}")
         found["pqcrypto"] = _workloads(
             batch, peer.keygen, lambda keys: keys, lambda pk: peer.encaps(pk)[::-1], peer.decaps
         )

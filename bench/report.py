@@ -48,9 +48,11 @@ def table(run: Run) -> str:
     lines = [["", "rows", *cases], ["---", *["---:"] * (len(cases) + 1)]]
     for subject in _distinct(figure.subject for figure in run.figures):
         own = [figure for figure in run.figures if figure.subject == subject]
-        batch = max(figure.batch for figure in own)
-        cells = {figure.case: shown(figure) for figure in own if figure.batch == batch}
-        lines.append([subject, f"{batch:,}", *(cells.get(case, "") for case in cases)])
+        last = {figure.case: figure for figure in own}
+        cells = (shown(last[case]) if case in last else "" for case in cases)
+        lines.append([subject, f"{own[-1].batch:,}", *cells])
+    if all(case.endswith(" rows") for case in cases):
+        lines = [[line[0], *line[2:]] for line in lines]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption(run)}\n"
 
 

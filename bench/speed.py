@@ -12,6 +12,8 @@ from .peers import peers
 from .results import Figure
 from .workloads import Workload, capturable, one_key, own_keys
 
+_PEER_ROWS = 32  # They take a row at a time, so few rows only help them: their keys stay in cache.
+
 
 def _rate(subject: str, work: Workload, batch: int, device: torch.device) -> Figure:
     seconds = clock.median(work.call, device, work.check)
@@ -53,6 +55,7 @@ def against_peers(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure
         with _threads(count):
             for work in own_keys(kem, batch, device):
                 yield _rate(f"{kem.name}, {label}", work, batch, device)
-    for package, workloads in peers(kem.name, batch).items():
+    rows = min(batch, _PEER_ROWS)
+    for package, workloads in peers(kem.name, rows).items():
         for work in workloads:
-            yield _rate(f"{kem.name}, {package}", work, batch, device)
+            yield _rate(f"{kem.name}, {package}", work, rows, device)

@@ -82,12 +82,17 @@ def sources_with(pattern):
 def test_avx512_has_no_source_of_its_own():
     """Valgrind cannot run it. It differs from AVX2 in the width of a vector and of its wrappers."""
     assert sources_with(r"__AVX512|_mm512|__m512") == {"common/simd.h"}
+    assert sources_with(r"kVectorBytes ==") == {"tmvp/simd.h"}  # The depth of its split.
     assert all(path.startswith(("common/", "module")) for path in sources_with("kAvx512"))
 
 
 def test_declassify_is_the_only_way_out():
     assert sources_with("mark_public") == {"common/secret.h", "common/secret.cpp"}
-    assert sources_with(r"\bdeclassify\(") == {"common/secret.h", "sample/kernels.h"}
+    assert sources_with(r"\bdeclassify\(") == {
+        "common/secret.h",
+        "sample/kernels.h",
+        "weight/kernels.h",
+    }
 
 
 def test_the_checks_see_all_device_code():

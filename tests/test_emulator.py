@@ -36,7 +36,7 @@ def test_the_cases_reach_every_kernel(emulator):
 @pytest.mark.parametrize(
     ("op", "file", "old", "new", "report"),
     [
-        ("equal", "bytes/cuda.cu", "at = lane; at < bytes", "at = lane; at <= bytes", "poison"),
+        ("concat", "bytes/cuda.cu", "at = lane; at < bytes", "at = lane; at <= bytes", "poison"),
         ("concat", "bytes/cuda.cu", "(16, bytes, addresses...)", "(16, bytes)", "misaligned"),
         (
             "ntt",

@@ -1,41 +1,51 @@
-"""The kernels use the instructions that their methods are named for."""
+"""What the built CUDA kernels really contain."""
 
-import functools
+import os
+import re
 import subprocess
 
 import pytest
 
-import native_build
+from torchpqc import _C
 
 from .support.tools import missing, nvcc
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.skipif(not _C.nvcc, reason="built without CUDA")]
+
+
+def dump(*options):
+    if not (tool := nvcc().with_name("cuobjdump")).exists():
+        missing("cuobjdump is not beside nvcc")
+    command, env = [tool, *options, _C.__file__], os.environ | {"NVDISASM_PATH": str(tool.parent)}
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture(scope="module")
+def stack_bytes():
+    return re.findall(r"Function (\w+):\s+REG:\d+ STACK:(\d+)", dump("--dump-resource-usage"))
+
+
+def test_no_kernel_keeps_anything_in_local_memory(stack_bytes):
+    """That is device memory which nobody can wipe."""
+    assert len(stack_bytes) > 100
+    assert [name for name, size in stack_bytes if int(size)] == []
 
 
 @pytest.mark.parametrize(
-    ("primitive", "function", "instruction"),
+    ("function", "instruction"),
     [
-        ("tmvp", "tmvpINS0_11TensorCores", "IMMA"),
-        ("tmvp", "TwoWayINS0_11TensorCores", "IMMA"),
-        ("tmvp", "tmvpINS0_5Cores", "IDP.2A"),
-        ("saber", "saber_", "IMMA"),
+        ("tmvpINS0_11TensorCores", "IMMA"),
+        ("TwoWayINS0_11TensorCores", "IMMA"),
+        ("tmvpINS0_5Cores", "IDP.2A"),
+        (r"saber_\w+ILi1E", "IMMA"),
+        ("ByWarps", "BMMA"),
+        ("5Clmad", "CLMAD"),
     ],
 )
-def test_the_sass_shows(primitive, function, instruction):
-    functions = [code for name, code in disassembled(primitive).items() if function in name]
-    assert functions
-    assert all(instruction in code for code in functions)
-
-
-@functools.cache
-def disassembled(primitive):
-    build, compiler = native_build.Build(), nvcc()
-    if not (disassembler := compiler.with_name("nvdisasm")).exists():
-        missing("nvdisasm is not beside nvcc")
-    command = [*native_build.nvcc_command(compiler), "--cubin", "-arch=sm_90"]
-    cubin = build.compile(native_build.CSRC / primitive / "cuda.cu", command, ".cubin")
-    build.run()
-    listing = subprocess.run(
-        [disassembler, "-c", cubin], capture_output=True, text=True, check=True
-    )
-    return dict(part.split(":", 1) for part in listing.stdout.split("\n.text.")[1:])
+def test_the_sass_shows(stack_bytes, function, instruction):
+    if instruction == "CLMAD" and tuple(map(int, _C.nvcc.split("."))) < (13, 3):
+        pytest.skip("this nvcc has no clmad")
+    names = {name for name, _ in stack_bytes if re.search(function, name)}
+    listings = dump("--dump-sass", "--function", ",".join(names)).split("Function : ")[1:]
+    assert len(listings) >= len(names) > 0
+    assert all(instruction in listing for listing in listings)

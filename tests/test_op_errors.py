@@ -5,6 +5,7 @@ import subprocess
 import sys
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 
@@ -68,6 +69,24 @@ def test_each_operand_is_checked(op):
         (lambda: ops.ntt(F, out=B), TypeError, "out: expected dtype int16, got uint8"),
         (lambda: ops.ntt(F, out=[]), TypeError, "out: expected a tensor, got list"),
         (lambda: ops.ntt(F, out=F[0].expand(3, -1)), ValueError, "rows overlap"),
+        (lambda: ops.ntt(F, out=F.as_strided((3, 256), (128, 1))), ValueError, "rows overlap"),
+        (lambda: ops.ntt(F, out=(F,)), TypeError, "out: expected a tensor, got tuple"),
+        (lambda: ops.ntt(F, out=F.to("meta")), ValueError, "out: expected a tensor on cpu"),
+        (lambda: ops.saber_keygen(B, B, 2, out=B), TypeError, "out: expected a tuple of 2"),
+        (lambda: ops.tmvp(F[None], F, 17), ValueError, "bits: expected 1 to 16, got 17"),
+        (lambda: ops.tmvp(F[None], F[:2], 9), ValueError, r"vector: expected shape \[..., 3, 256"),
+        (lambda: ops.round_bits(F, 9, 10), ValueError, "kept: expected 1 to 9, got 10"),
+        (lambda: ops.gf2_mul(B, B, 65537), ValueError, "n: expected 1 to 65536, got 65537"),
+        (lambda: ops.gf2_mul(B, B, 257), ValueError, r"a: expected shape \[..., 33\]"),
+        (
+            lambda: ops.gf2_mul_add(B[:, :1], B[:, :1], B, 8),
+            ValueError,
+            "addend: expected at most 1",
+        ),
+        (lambda: ops.sample_weight(B, 7, 8), ValueError, "weight: expected 1 to 7, got 8"),
+        (lambda: ops.rs_encode(B, 3, alpha=2), ValueError, "alpha: expected a generator"),
+        (lambda: ops.rs_decode(B, 16), ValueError, "word: bytes in a row: expected 33 to 64"),
+        (lambda: ops.rm_decode(B, 3), ValueError, "words: expected a multiple of 48 bytes"),
         (lambda: ops.ntt(F, method="fast"), ValueError, "method: expected one of native, .*'fast'"),
         (lambda: ops.pack(F, 1, method="triton"), ValueError, "method: expected one of native"),
         (lambda: ops.sha3_256(B, method="warp"), ValueError, "on cpu, got 'warp'"),
@@ -78,6 +97,23 @@ def test_each_operand_is_checked(op):
 def test_bad_arguments(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
+
+
+def test_out_is_the_same_when_compiled_or_mapped():
+    def into(f, out):
+        return ops.ntt(f, out=out)
+
+    compiled = torch.compile(into, backend="aot_eager")
+    for function in (compiled, torch.vmap(into)):
+        assert torch.equal(function(F, torch.empty_like(F)), ops.ntt(F))
+        with pytest.raises(TypeError, match="out: expected dtype int16, got uint8"):
+            function(F, F.to(torch.uint8))
+    with pytest.raises(ValueError, match=r"out: expected shape \[256\]"):
+        compiled(F[0], torch.empty_like(F))
+
+
+def test_numpy_integers_are_integers():
+    assert torch.equal(ops.pack(F, np.int8(12)), ops.pack(F, 12))
 
 
 @pytest.mark.usefixtures("unplanned")
@@ -96,7 +132,7 @@ def test_use_method_reaches_into_a_kem_and_ends_with_its_block(kem):
 
 
 def test_a_forced_method_that_the_device_lacks_is_an_error(kem):
-    with ops.use_method("warp"), pytest.raises(ValueError, match="on cpu, got 'warp'"):
+    with ops.use_method("warp"), pytest.raises(ValueError, match=r"use_method: .* got 'warp'"):
         kem.keygen()
 
 

@@ -5,10 +5,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchpqc import ops, reference
+from torchpqc import _C, ops, reference
 from torchpqc.ops._methods import EXTRA_METHODS
 
-from .support.backends import ALL
+from .support.backends import ALL, Backend
 from .support.cases import BY_OP
 from .support.layouts import batches, broadcastable, laid_out
 
@@ -23,6 +23,13 @@ every_op_and_backend = pytest.mark.parametrize(
     ],
     indirect=["backend"],
 )
+
+
+@pytest.mark.parametrize("method", ["avx512", "avx2", "portable"])
+def test_the_suite_covers_an_instruction_set(method):
+    if method not in _C.instruction_sets:
+        pytest.skip(f"this CPU lacks {method}, so none of those kernels is tested")
+    assert Backend("cpu", method) in ALL
 
 
 def test_every_op_is_public_and_has_a_case_and_a_reference():

@@ -1,7 +1,5 @@
 """Saber and Sable against the official code's vectors, and the range of their product."""
 
-import json
-
 import pytest
 import torch
 
@@ -10,21 +8,15 @@ from torchpqc import from_bytes, ops, reference, to_bytes
 
 from .support.backends import on_every_backend
 from .support.cases import Case, i16
-from .support.schemes import FACTS, exchange
-from .support.tools import vectors
+from .support.schemes import FACTS, exchange, matches_official_vectors
 
 NAMES = [name for name, facts in FACTS.items() if facts.family in ("saber", "sable")]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_vectors_of_the_official_code(device, name):
-    kem = torchpqc.kem(name)
-    cases = json.loads(vectors(FACTS[name].family, f"{name}.json").read_text())["cases"]
-    x = {k: from_bytes([bytes.fromhex(case[k]) for case in cases], device) for k in cases[0]}
-    results = [*kem.keygen_from_seed(x["keygen_seed"])]
-    results += kem.encapsulate_from_seed(x["pk"], x["encaps_seed"])
-    results.append(kem.decapsulate(x["sk"], x["bad_ct"]))
-    assert all(map(torch.equal, results, (x[k] for k in ("pk", "sk", "ss", "ct", "bad_ss"))))
+    folder = FACTS[name].family
+    assert matches_official_vectors(torchpqc.kem(name), device, folder, f"{name}.json")
 
 
 @on_every_backend("tmvp")

@@ -23,7 +23,7 @@ triton.runtime.driver.set_active(driver)
 run = triton.JITFunction.run
 
 def compile_only(*args, **kwargs):
-    print(len(run(*args, **kwargs | {"warmup": True}).asm["cubin"]))
+    print(len(run(*args, **kwargs | {"warmup": True}).asm["cubin"]), end=" ")
 
 triton.JITFunction.run = compile_only
 _methods._runs_on = lambda method, device: True
@@ -31,6 +31,7 @@ for op, (case, *_) in BY_OP.items():
     if "triton" in ops.methods("cpu", op) and "composed" not in ops.methods("cpu", op):
         print(op, end=" ")
         case(*case.inputs((3,)), method="triton")
+        print()
 """
 
 
@@ -40,6 +41,6 @@ def test_triton_methods_compile(tmp_path):
     command = [sys.executable, "-c", COMPILE_ONLY]
     run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    sizes = dict(line.split() for line in run.stdout.splitlines())
-    assert sizes.keys() >= {"ntt", "intt", "ntt_mul", "ntt_dot"}
+    sizes = dict(line.split()[:2] for line in run.stdout.splitlines())
+    assert sizes.keys() >= {"ntt", "intt", "ntt_mul", "ntt_dot", "tmvp", "gf2_mul"}
     assert all(int(size) > 1000 for size in sizes.values())

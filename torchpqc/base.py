@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from . import errors, randomness
-from .families import SCHEMES
+from .families import AMBIGUOUS, SCHEMES
 from .families.scheme import Status
 from .operations import OPERATIONS
 
@@ -49,6 +49,10 @@ def _call(operation: str, scheme: str, **tensors: Tensor) -> Any:
     return OPERATIONS[operation](*tensors.values(), scheme)
 
 
+def _variant(operation: str, check: bool) -> str:
+    return operation if errors.require_bool("check", check) else f"{operation}_unchecked"
+
+
 class Hazmat:
     """A scheme's inner encryption. **Hazardous**: chosen ciphertexts break it and reveal the key.
 
@@ -59,6 +63,7 @@ class Hazmat:
         self._name = name
         self.message_bytes: int = SCHEMES[name].message_bytes
         self.coins_bytes: int = SCHEMES[name].coins_bytes
+        self.ciphertext_bytes: int = SCHEMES[name].inner_ciphertext_bytes
 
     def encrypt(self, public_key: Tensor, message: Tensor, coins: Tensor) -> Tensor:
         """Encrypts each message. Coins are seeds: secret, used once, and never broadcast."""
@@ -126,7 +131,7 @@ class KEM:
         """
         errors.require_bytes("public_key", public_key)
         shape = errors.batch_shape(batch)
-        op = OPERATIONS["encapsulate" if check else "encapsulate_unchecked"]
+        op = OPERATIONS[_variant("encapsulate", check)]
         return Encapsulation(*op(randomness.token(public_key.device), public_key, self.name, shape))
 
     def encapsulate_from_seed(
@@ -137,7 +142,7 @@ class KEM:
         **Hazardous**: whoever knows a seed knows its secret, and a recipient learns the seed. Each
         must be uniformly random and used once.
         """
-        name = "encapsulate_from_seed" if check else "encapsulate_from_seed_unchecked"
+        name = _variant("encapsulate_from_seed", check)
         return Encapsulation(*_call(name, self.name, public_key=public_key, seed=seed))
 
     def decapsulate(self, secret_key: Tensor, ciphertext: Tensor, *, check: bool = True) -> Tensor:
@@ -146,7 +151,7 @@ class KEM:
         A wrong ciphertext gives an unrelated secret, and no sign of that. Rows that fail
         `check_secret_key` or `check_ciphertext` raise InvalidInputError, unless `check=False`.
         """
-        name = "decapsulate" if check else "decapsulate_unchecked"
+        name = _variant("decapsulate", check)
         secret: Tensor = _call(name, self.name, secret_key=secret_key, ciphertext=ciphertext)
         return secret
 
@@ -171,6 +176,7 @@ def _plain(name: str) -> str:
 
 
 _NAMES = {_plain(name): name for name in SCHEMES}
+_ADVICE = {_plain(name): advice for name, advice in AMBIGUOUS.items()}
 
 
 def _official_name(name: str) -> str:
@@ -179,7 +185,8 @@ def _official_name(name: str) -> str:
     if _plain(name) in _NAMES:
         return _NAMES[_plain(name)]
     near = [_NAMES[match] for match in difflib.get_close_matches(_plain(name[:64]), _NAMES)]
-    hint = f". Did you mean {' or '.join(near)}?" if near else ""
+    advice = _ADVICE.get(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
+    hint = f". {advice}" if advice else ""
     raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")
 
 

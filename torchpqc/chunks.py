@@ -49,7 +49,7 @@ def run(
     expand: Callable[..., Step],
     tensors: Sequence[Tensor],
 ) -> None:
-    """Calls expand(key)(*tensors) piece by piece. The last tensor has the whole batch shape.
+    """Calls expand(key)(*tensors) piece by piece. The tensors have the whole batch shape.
 
     Without a key, every row counts as having its own. The caller has a Wiping scope open.
     """

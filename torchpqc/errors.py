@@ -4,13 +4,14 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .families import SCHEMES
 from .families.scheme import Scheme
 from .ops._call import dtype_name
-from .ops._shapes import Shape
+from .ops._shapes import Shape, shares_memory
 
 _ROWS_SHOWN = 8
 
@@ -42,7 +43,7 @@ def invalid_rows(scheme: Scheme, field: str, ok: Tensor) -> InvalidInputError:
 
 
 def argument_name(field: str) -> str:
-    return "seed" if field.endswith("_seed") else field
+    return "seed" if field.endswith("_seed") else field.removeprefix("inner_")
 
 
 def require_bytes(name: str, value: object) -> None:
@@ -80,11 +81,11 @@ def require_size(scheme: Scheme, field: str, tensor: Tensor) -> None:
 
 def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
     got, expected = shape[-1], scheme.size(field)
-    if field.endswith("_key") and got == scheme.keygen_seed_bytes:
+    fields = ("public_key", "secret_key", "ciphertext", "shared_secret")
+    if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
+        return f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"
+    if got == scheme.keygen_seed_bytes:
         return ". That is the size of a seed: keygen_from_seed turns it into keys"
-    for other in ("public_key", "secret_key", "ciphertext", "shared_secret", "keygen_seed"):
-        if got == scheme.size(other):
-            return f". That is the size of a {other.replace('_', ' ')}: are arguments swapped?"
     if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
         return f". That size belongs to {' or '.join(others)}"
     if expected in shape:
@@ -102,25 +103,24 @@ def require_own_rows(name: str, seeds: Tensor, batch: Shape) -> None:
             f"{name}: expected the whole batch shape {list(batch)}, got {list(seeds.shape[:-1])}. "
             + advice
         )
-    if seeds.is_contiguous():
-        return
-    span = 1
-    for stride, size in sorted(zip(seeds.stride(), seeds.shape, strict=True)):
-        if size > 1 and stride < span:
-            raise ValueError(
-                f"{name}: expected rows that share no memory, got strides {list(seeds.stride())}. "
-                + advice
-            )
-        span += stride * (size - 1)
+    if shares_memory(seeds):
+        raise ValueError(
+            f"{name}: expected rows that share no memory, got strides {list(seeds.stride())}. "
+            + advice
+        )
+
+
+def require_bool(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name}: expected True or False, got {type(value).__name__}")
+    return value
 
 
 def batch_shape(batch: object) -> list[int]:
     """The shape that an int or a sequence of ints stands for."""
     shape: list[int] = []
     for size in batch if isinstance(batch, tuple | list) else [batch]:
-        if isinstance(size, bool | Tensor) or not (
-            isinstance(size, int | torch.SymInt) or hasattr(size, "__index__")
-        ):
+        if isinstance(size, bool) or not isinstance(size, int | torch.SymInt | np.integer):
             hint = ""
             if isinstance(size, str | torch.device):
                 hint = ". A device goes in device="

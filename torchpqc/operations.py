@@ -96,6 +96,7 @@ class Operation:
                 chunks.run_check(scheme.checks[field].step, distinct[field], ok)
             rows = list(distinct.values())
             key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
+            rows = [tensor.expand(*batch, -1) for tensor in rows]
             chunks.run(scheme, batch, key, self.expander(scheme), rows + outputs)
 
         try:
@@ -174,8 +175,8 @@ def _operations() -> list[Operation]:
         Operation("keygen_from_seed", "keygen", ("keygen_seed",), keys),
         *(replace(operation, checked=True) for operation in checkable),
         *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
-        Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("ciphertext",)),
-        Operation("decrypt", "decrypt", ("secret_key", "ciphertext"), ("message",)),
+        Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("inner_ciphertext",)),
+        Operation("decrypt", "decrypt", ("secret_key", "inner_ciphertext"), ("message",)),
         *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKED),
     ]
 

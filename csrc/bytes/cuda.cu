@@ -1,6 +1,7 @@
 #include "bytes/kernels.h"
 #include "common/launch.cuh"
 #include "common/secret.h"
+#include "common/unaligned.cuh"
 
 namespace torchpqc {
 namespace {
@@ -36,7 +37,6 @@ TORCHPQC_DEVICE void write(uint8_t* to, Piece piece) {
   *reinterpret_cast<Piece*>(to) = piece;
 }
 
-TORCHPQC_DEVICE uint32_t differing_bits(uint8_t a, uint8_t b) { return a ^ b; }
 TORCHPQC_DEVICE uint32_t differing_bits(uint4 a, uint4 b) {
   return (a.x ^ b.x) | (a.y ^ b.y) | (a.z ^ b.z) | (a.w ^ b.w);
 }
@@ -53,10 +53,19 @@ TORCHPQC_DEVICE uint4 choose(uint32_t mask, uint4 yes, uint4 no) {
 // All ones in every lane of the row if the strings are equal, else zero.
 TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_t* b, int bytes) {
   uint32_t difference = 0;
-  const auto compare = [&](auto piece, int at) {
-    difference |= differing_bits(read(piece, a + at), read(piece, b + at));
-  };
-  for_each_piece(shift, bytes, compare, a, b);
+  const int lane = threadIdx.x & ((1 << shift) - 1);
+  if (all_aligned(16, bytes, a, b)) {
+#pragma unroll 1
+    for (int at = 16 * lane; at < bytes; at += 16 << shift) {
+      difference |= differing_bits(read(uint4{}, a + at), read(uint4{}, b + at));
+    }
+  } else {
+#pragma unroll 1
+    for (int at = 8 * lane; at < bytes; at += 8 << shift) {
+      const uint64_t bits = read_unaligned(a, bytes, at) ^ read_unaligned(b, bytes, at);
+      difference |= uint32_t(bits) | uint32_t(bits >> 32);
+    }
+  }
   return mask_if_zero(or_lanes(difference, shift));
 }
 

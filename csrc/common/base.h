@@ -28,10 +28,25 @@ constexpr Table<T, Size> tabulate(F entry) {
   return table;
 }
 
-// Calls f(std::integral_constant<int, value>) for a value among Choices.
+// A constant that can be an argument. Unlike std::integral_constant, device code may convert it.
+template <int I>
+struct Index {
+  static constexpr int value = I;
+  TORCHPQC_SHARED constexpr operator int() const { return I; }
+};
+
+// Calls f(Index<i>) for each i below Count.
+template <int Count, class F>
+TORCHPQC_SHARED void unrolled(F f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (f(Index<I>{}), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+// Calls f(Index<value>) for a value among Choices.
 template <int... Choices, class F>
 void with_choice(int value, F f) {
-  ((value == Choices ? f(std::integral_constant<int, Choices>{}) : void()), ...);
+  ((value == Choices ? f(Index<Choices>{}) : void()), ...);
 }
 
 // The same for First <= value <= Last.

@@ -22,11 +22,14 @@ Registry& kernels() {
 
 bool cpu_supports(Isa isa) {
 #ifdef __x86_64__
-  if (isa == Isa::kAvx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+  if (isa == Isa::kAvx2) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+           __builtin_cpu_supports("pclmul");
+  }
   if (isa == Isa::kAvx512) {
     return cpu_supports(Isa::kAvx2) && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512vnni");
+           __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("vpclmulqdq");
   }
 #endif
   return isa == Isa::kPortable;

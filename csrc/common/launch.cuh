@@ -15,6 +15,7 @@ namespace torchpqc {
 constexpr int kWarp = 32;
 constexpr uint32_t kWholeWarp = 0xffffffff;
 constexpr int kBlock = 128;
+constexpr int kMostSharedBytes = 99 << 10;  // What every supported GPU allows a block.
 
 inline void check_cuda(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -36,15 +37,23 @@ struct Grid {
   int threads = 1;
   int y = 1, z = 1;
   int block = kBlock;
+  int rows_in_block = 0;  // In place of `threads`, where that does not divide a block.
+  int shared_bytes = 0;   // For ptx::dynamic_shared().
 };
 
 template <class Kernel>
 void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid grid) {
-  const int64_t blocks = (int64_t(kernel.rows) * grid.threads + grid.block - 1) / grid.block;
+  const int64_t units = int64_t(kernel.rows) * grid.threads;
+  const int in_block = grid.rows_in_block ? grid.rows_in_block : grid.block;
+  const int64_t blocks = (units + in_block - 1) / in_block;
   void* arguments[] = {const_cast<Kernel*>(&kernel)};
   check_cuda(cudaSetDevice(stream.device));  // The caller's guard switches back.
+  if (grid.shared_bytes > 48 << 10) {  // Always the same limit, so that threads cannot disagree.
+    check_cuda(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    kMostSharedBytes));
+  }
   check_cuda(cudaLaunchKernel(function, dim3(blocks, grid.y, grid.z), dim3(grid.block), arguments,
-                              0, static_cast<cudaStream_t>(stream.handle)));
+                              grid.shared_bytes, static_cast<cudaStream_t>(stream.handle)));
 }
 
 // The row of a thread, when each row has 2^shift neighbouring threads. Threads past the end of the

@@ -24,4 +24,37 @@ __device__ __forceinline__ void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// The same for 16 x 256 and 256 x 8 bits, with 32 in place of four bytes: c += popcount(a & b).
+__device__ __forceinline__ void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0,
+                                         uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+constexpr bool kHasClmad = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1303;
+
+// Adds the carry-less product of a and b to (low, high). Only where kHasClmad.
+__device__ __forceinline__ void clmad(uint64_t& low, uint64_t& high, uint64_t a, uint64_t b) {
+  asm("clmad.lo.u64 %0, %1, %2, %0;" : "+l"(low) : "l"(a), "l"(b));
+  asm("clmad.hi.u64 %0, %1, %2, %0;" : "+l"(high) : "l"(a), "l"(b));
+}
+
+// Starts to copy a word from global to shared memory. It is there after await_copies().
+__device__ __forceinline__ void copy_async(uint64_t* to, const uint64_t* from) {
+  asm volatile(
+      "cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(uint32_t(__cvta_generic_to_shared(to))),
+      "l"(from)
+      : "memory");
+}
+
+__device__ __forceinline__ void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// The block's Grid::shared_bytes, at a multiple of 16.
+__device__ __forceinline__ uint64_t* dynamic_shared() {
+  extern __shared__ uint4 memory[];
+  return reinterpret_cast<uint64_t*>(memory);
+}
+
 }  // namespace torchpqc::ptx

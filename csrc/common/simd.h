@@ -6,7 +6,7 @@
 
 #include "common/kernel.h"
 
-#ifdef __AVX2__
+#if defined(__AVX2__) || defined(__PCLMUL__)
 #include <immintrin.h>
 #endif
 
@@ -67,6 +67,24 @@ inline I32 add_pair_products(I32 sum, I16 a, I16 b) {
   return I32(U32(sum) + U32(mul_add_pairs(a, b)));
 #endif
 }
+
+// Pairs of words, as many as the carry-less multiplier takes. carryless_pairs<Odd> multiplies that
+// word of each pair of a by the first of the same pair of b.
+#if defined(__VPCLMULQDQ__) && defined(__AVX512BW__)
+using Pairs = U64;
+template <int Odd>
+inline Pairs carryless_pairs(Pairs a, Pairs b) {
+  return Pairs(_mm512_clmulepi64_epi128(__m512i(a), __m512i(b), Odd));
+}
+#else
+using Pairs = uint64_t __attribute__((vector_size(16)));
+#ifdef __PCLMUL__
+template <int Odd>
+inline Pairs carryless_pairs(Pairs a, Pairs b) {
+  return Pairs(_mm_clmulepi64_si128(__m128i(a), __m128i(b), Odd));
+}
+#endif
+#endif
 
 // Keeps the compiler from loading a vector again for each use, or regrouping a sum until it spills.
 template <class V>

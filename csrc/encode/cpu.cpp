@@ -22,7 +22,7 @@ void Unpack::cpu<kIsa>(Range range) const {
 
 template <>
 void Compress::cpu<kIsa>(Range range) const {
-  with_constant<1, kMaxCompressedBits>(bits, [&]<int D>(std::integral_constant<int, D>) {
+  with_constant<1, kMaxCompressedBits>(bits, [&]<int D>(Index<D>) {
     const auto low_bits = [](I16 x) { return I16(U16(x) & kLowBits<D>); };
     for (uint32_t row = range.begin; row < range.end; ++row) {
       const Poly f = load<Poly>(in[row]);

@@ -1,3 +1,4 @@
+#include "common/unaligned.cuh"
 #include "keccak/keccak.cuh"
 #include "keccak/kernels.h"
 
@@ -9,30 +10,6 @@ using namespace keccak;
 // Bytes [at, at + 8) of a string of `size` bytes, with zeros where they fall outside it.
 TORCHPQC_DEVICE uint64_t read_aligned(const uint8_t* string, int size, int at) {
   return unsigned(at) < unsigned(size) ? *reinterpret_cast<const uint64_t*>(string + at) : 0;
-}
-
-// The same for any address, size and offset.
-__device__ __noinline__ uint64_t read_unaligned(const uint8_t* string, int size, int at) {
-  if (at <= -8 || at >= size) return 0;
-  if (at >= 8 && at + 16 <= size) {
-    const int skew = uintptr_t(string + at) % 8;
-    const auto* words = reinterpret_cast<const uint64_t*>(string + at - skew);
-    return words[0] >> 8 * skew | words[1] << 8 << (56 - 8 * skew);
-  }
-  uint64_t word = 0;
-  for (int i = 0; i < 8; ++i) {
-    if (unsigned(at + i) < unsigned(size)) word |= uint64_t(string[at + i]) << 8 * i;
-  }
-  return word;
-}
-
-// Writes the first min(bytes, 8) bytes of a word.
-__device__ __noinline__ void write_word(uint8_t* to, int bytes, uint64_t word) {
-  if (bytes >= 8 && all_aligned(8, to)) {
-    *reinterpret_cast<uint64_t*>(to) = word;
-  } else {
-    for (int i = 0; i < 8 && i < bytes; ++i) to[i] = word >> 8 * i;
-  }
 }
 
 // Writes whole words of a block, in pairs from word First on.
@@ -59,7 +36,7 @@ TORCHPQC_DEVICE void squeeze(ThreadState& state, uint8_t* to, int length) {
       write_pairs<Rate, 1>(state, reinterpret_cast<uint64_t*>(to), left / 8);
     } else {
 #pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) write_word(to + 8 * i, left - 8 * i, state.word[i]);
+      for (int i = 0; i < Rate / 8; ++i) write_unaligned(to, left, 8 * i, state.word[i]);
     }
   }
 }
@@ -74,6 +51,11 @@ TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t r
     if (all_aligned(8, part, size, from)) {
 #pragma unroll
       for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_aligned(part, size, from + 8 * i);
+    } else if (from >= 8 && from + Rate + 8 <= size) {
+      const int skew = uintptr_t(part + from) % 8;
+      const auto* words = reinterpret_cast<const uint64_t*>(part + from - skew);
+#pragma unroll
+      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= funnel(words[i], words[i + 1], 8 * skew);
     } else {
 #pragma unroll
       for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_unaligned(part, size, from + 8 * i);
@@ -86,8 +68,7 @@ TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t r
   const uint64_t high = sponge.tail_word(blockIdx.y, at + 8 * first + 8);
 #pragma unroll
   for (int i = 0; i < Rate / 8; ++i) {
-    if (i == first) state.word[i] ^= low;
-    if (i == first + 1) state.word[i] ^= high;
+    state.word[i] ^= i == first ? low : i == first + 1 ? high : 0;  // An index would spill it all.
   }
 }
 
@@ -130,7 +111,7 @@ __global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__
   for (int at = 0; at < sponge.length; at += sponge.rate) {
     state.permute();
     const int left = sponge.length - at - mine;
-    if (mine < sponge.rate && left > 0) write_word(digest + at + mine, left, state.word);
+    if (mine < sponge.rate && left > 0) write_unaligned(digest + at + mine, left, 0, state.word);
   }
 }
 

@@ -56,7 +56,7 @@ TORCHPQC_DEVICE void round_product(const SaberWarp& warp, uint8_t* to, const uin
 }
 
 template <int Set>
-__global__ void __launch_bounds__(kBlock, 4) saber_keygen(const SaberKeygen k) {
+__global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
   constexpr int kEs = kSaberSets[Set].es;
   const SaberWarp warp;
   if (warp.row >= k.rows) return;
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(kBlock, 4) saber_keygen(const SaberKeygen k) {
 }
 
 template <int Set>
-__global__ void __launch_bounds__(kBlock, 4) saber_encrypt(const SaberEncrypt k) {
+__global__ void __launch_bounds__(kBlock) saber_encrypt(const SaberEncrypt k) {
   constexpr SaberParams p = kSaberSets[Set];
   constexpr int kEp = p.ep;
   const SaberWarp warp;
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kBlock, 4) saber_encrypt(const SaberEncrypt k)
 }
 
 template <int Set>
-__global__ void __launch_bounds__(kBlock, 4) saber_decrypt(const SaberDecrypt k) {
+__global__ void __launch_bounds__(kBlock) saber_decrypt(const SaberDecrypt k) {
   constexpr SaberParams p = kSaberSets[Set];
   const SaberWarp warp;
   if (warp.row >= k.rows) return;

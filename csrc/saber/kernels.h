@@ -22,7 +22,7 @@ constexpr SaberParams kSaberSets[] = {
     {2, 11, 9, 3, 2, 2},    {3, 11, 9, 5, 2, 2},   {4, 11, 10, 3, 2, 2},   // Sable
 };
 
-// Calls f(std::integral_constant<int, set>).
+// Calls f(Index<set>).
 template <class F>
 void with_saber_set(int set, F f) {
   with_constant<0, 5>(set, f);

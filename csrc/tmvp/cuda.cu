@@ -6,7 +6,7 @@ namespace {
 
 // Height rows of the matrix at a time share the work on the vector.
 template <class Engine, int Height>
-__global__ void __launch_bounds__(kBlock, Height == 1 ? 6 : 4) tmvp(const Tmvp k) {
+__global__ void __launch_bounds__(kBlock) tmvp(const Tmvp k) {
   const Warp<Engine::kTileWords> warp;
   if (warp.row >= k.rows) return;
   const int16_t *matrix = k.matrix[warp.row], *vector = k.vector[warp.row];

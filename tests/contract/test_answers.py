@@ -10,6 +10,7 @@ from ..support.schemes import (
     FACTS,
     every_scheme,
     every_scheme_and_backend,
+    every_scheme_and_quick_backend,
     exchange,
     nist_digest,
     nist_seeds,
@@ -36,7 +37,7 @@ def test_known_answers(backend, kem):
         pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
         ss, ct = kem.encapsulate_from_seed(pk, from_bytes(seeds, backend.device))
         assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
-        digest = nist_digest(records, *map(to_bytes, (pk, sk, ct, ss)))
+        digest = nist_digest(kem, records, *map(to_bytes, (pk, sk, ct, ss)))
         assert digest == (FACTS[kem.name].first if backend.slow else FACTS[kem.name].all)
         assert torch.equal(kem.decapsulate(sk, ct), ss)
         for tensor in (pk, sk, ss, ct):
@@ -49,11 +50,11 @@ def test_known_answer_of_the_reference(kem):
     records, (keygen_seed,), (seed,) = nist_seeds(kem, 1)
     pk, sk = oracle.keygen_from_seed(keygen_seed)
     ss, ct = oracle.encapsulate_from_seed(pk, seed)
-    assert nist_digest(records, [pk], [sk], [ct], [ss]) == FACTS[kem.name].first
+    assert nist_digest(kem, records, [pk], [sk], [ct], [ss]) == FACTS[kem.name].first
     assert oracle.decapsulate(sk, ct) == ss
 
 
-@every_scheme_and_backend
+@every_scheme_and_quick_backend
 def test_a_flipped_bit_gives_the_exact_rejection_secret_in_its_own_row(backend, kem):
     cuts = FACTS[kem.name].ciphertext_cuts
     ends = [0, *(at for cut in cuts for at in (cut - 1, cut)), kem.ciphertext_bytes - 1]
@@ -69,7 +70,7 @@ def test_a_flipped_bit_gives_the_exact_rejection_secret_in_its_own_row(backend, 
     assert kept == [False] * len(flips) + [True]
 
 
-@every_scheme_and_backend
+@every_scheme_and_quick_backend
 def test_random_bytes_as_keys_and_ciphertexts_are_computed_as_received(backend, kem):
     oracle = reference.kem(kem.name)
     sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
@@ -93,6 +94,7 @@ def test_inner_encryption(kem, device):
     ct = kem.hazmat.encrypt(keys.public_key, message, coins)
     rows = map(to_bytes, (keys.public_key, message, coins))
     assert to_bytes(ct) == list(map(reference.kem(kem.name).hazmat.encrypt, *rows))
+    assert ct.shape[-1] == kem.hazmat.ciphertext_bytes
     assert torch.equal(kem.hazmat.decrypt(keys.secret_key, ct), message)
 
 
@@ -111,7 +113,7 @@ def test_cpu_and_gpu_agree_on_a_large_batch_with_corrupted_rows(kem):
 @pytest.mark.cuda
 @every_scheme
 def test_many_round_trips_reach_past_4_gib(kem):
-    rows = 2**32 // max(kem.public_key_bytes, kem.secret_key_bytes) + 1000
+    rows = 2**32 // max(kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes) + 1000
     if torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() < 14 << 30:
         pytest.skip("needs 14 GiB of GPU memory")
     pk, sk = kem.keygen(rows, device="cuda")

@@ -89,6 +89,20 @@ def test_one_ciphertext_broadcasts_against_many_keys(kem, device):
     assert distinct(secrets)
 
 
+@every_family
+@pytest.mark.parametrize("chunk", [2, 1000])
+def test_every_operand_may_be_expanded(kem, device, chunk):
+    *_, sk, ss, ct = exchange(kem, device=device)
+    inner = ct[: kem.hazmat.ciphertext_bytes]
+    message = kem.hazmat.decrypt(sk, inner)
+    for of_key, of_row in (((5,), ()), ((), (5,)), ((5,), (5,)), ((2, 1), (3,))):
+        keys, batch = sk.expand(*of_key, -1), torch.broadcast_shapes(of_key, of_row)
+        with budget_for(kem, chunk):
+            assert torch.equal(kem.decapsulate(keys, ct.expand(*of_row, -1)), ss.expand(*batch, -1))
+            messages = kem.hazmat.decrypt(keys, inner.expand(*of_row, -1))
+        assert torch.equal(messages, message.expand(*batch, -1))
+
+
 def work_done(call):
     """How many rows each kernel is given during the call."""
     rows, launch = {}, _native.launch

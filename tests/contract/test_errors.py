@@ -4,6 +4,7 @@ import copy
 import pickle
 import re
 
+import numpy as np
 import pytest
 import torch
 
@@ -21,6 +22,7 @@ def calls(kem, x):
     """Each tensor argument of each method: its name, a good value, and the call to put it in."""
     message = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.message_bytes)
     coins = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.coins_bytes)
+    inner = x.ciphertext[..., : kem.hazmat.ciphertext_bytes]
     methods = [
         (kem.keygen_from_seed, {"seed": x.keygen_seed}),
         (kem.encapsulate, {"public_key": x.public_key}),
@@ -30,7 +32,7 @@ def calls(kem, x):
         (kem.check_secret_key, {"secret_key": x.secret_key}),
         (kem.check_ciphertext, {"ciphertext": x.ciphertext}),
         (kem.hazmat.encrypt, {"public_key": x.public_key, "message": message, "coins": coins}),
-        (kem.hazmat.decrypt, {"secret_key": x.secret_key, "ciphertext": x.ciphertext}),
+        (kem.hazmat.decrypt, {"secret_key": x.secret_key, "ciphertext": inner}),
     ]
     for method, arguments in methods:
         for name, good in arguments.items():
@@ -79,10 +81,13 @@ def test_likely_slips_are_named(kem):
         kem.decapsulate(x.ciphertext, x.secret_key)
     with raises(ValueError, "public_key: ", "size of a secret key"):
         kem.encapsulate(x.secret_key)
-    with raises(ValueError, "ciphertext: ", "size of a shared secret"):
+    with raises(ValueError, "ciphertext: ", "shared secret"):
         kem.decapsulate(x.secret_key, x.shared_secret)
-    with raises(ValueError, "secret_key: ", "size of a seed", "keygen_from_seed"):
-        kem.decapsulate(x.keygen_seed, x.ciphertext)
+    if kem.keygen_seed_bytes != kem.secret_key_bytes:
+        with raises(ValueError, "secret_key: ", "size of a seed", "keygen_from_seed"):
+            kem.decapsulate(x.keygen_seed, x.ciphertext)
+    with raises(TypeError, "check: expected True or False, got NoneType"):
+        kem.encapsulate(x.public_key, check=None)
     with raises(TypeError, "batch: expected an int or a shape, got Tensor", "_from_seed"):
         kem.keygen(x.keygen_seed)
     with raises(TypeError, "batch: ", "got str", "device="):
@@ -105,7 +110,7 @@ def test_wrong_batches(kem):
     ):
         kem.encapsulate(x.public_key, batch=4)
     for call in (kem.keygen, lambda batch: kem.encapsulate(x.public_key[0], batch=batch)):
-        for batch in (1e3, True, None, (2, 1.5)):
+        for batch in (1e3, True, None, (2, 1.5), np.array([2, 3])):
             with raises(TypeError, "batch: expected an int or a shape"):
                 call(batch)
         with raises(ValueError, "batch: expected sizes of 0 or more, got -1"):

@@ -41,7 +41,7 @@ def operations(kem, x):
 @pytest.mark.parametrize("chunk", [2, 1000])
 def test_a_plan_serves_other_data(kem, device, chunk):
     x = exchange(kem, 2, 3, device=device)
-    first, second = (x._make(tensor[i] for tensor in x) for i in range(2))
+    first, second = (x._make(tensor[i].clone() for tensor in x) for i in range(2))
     with budget_for(kem, chunk):
         expected = operations(kem, second)
         _plans._slot.cache_clear()

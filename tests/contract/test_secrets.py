@@ -13,7 +13,6 @@ import torch
 import torchpqc
 from torchpqc import chunks, ops
 from torchpqc.ops import _native
-from torchpqc.ops._secrets import Wiping
 
 from ..support.layouts import LAYOUTS, offset
 from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange
@@ -90,21 +89,40 @@ def test_fill_random_refuses_what_cannot_hold_seeds():
 
 
 @contextlib.contextmanager
-def secret_allocations():
-    """Keeps hold of every tensor allocated inside, other than verdicts and public matrices."""
-    kept, empty, leave = [], torch.empty, Wiping.__exit__
+def allocations():
+    """Keeps hold of every tensor allocated inside, other than verdicts."""
+    kept, empty = [], torch.empty
 
     def keeping(*args, **kwargs):
         kept.append(empty(*args, **kwargs).fill_(1))
         return kept[-1]
 
-    def leaving(scope, *args):
-        kept[:] = [tensor for tensor in kept if not any(tensor is each for each in scope.public)]
-        leave(scope, *args)
-
-    with mock.patch.object(torch, "empty", keeping), mock.patch.object(Wiping, "__exit__", leaving):
+    with mock.patch.object(torch, "empty", keeping):
         yield kept
     kept[:] = [tensor for tensor in kept if tensor.dtype != torch.bool]
+
+
+def secrets_in(tensors, kem, public_keys):
+    """Those with a row that is not zero, never written, or computed from a public key alone."""
+    size, device = kem.hazmat.message_bytes, public_keys.device
+    known = torch.zeros(
+        len(public_keys), size + kem.hazmat.coins_bytes, dtype=torch.uint8, device=device
+    )
+    with allocations() as public:
+        ct = kem.hazmat.encrypt(public_keys, known[:, :size], known[:, size:])
+
+    public = [t for t in public if t.min() != t.max() and t.data_ptr() != ct.data_ptr()]
+    row_size = public[0][0].numel()
+
+    def rows(tensor):  # Sorted, since keygen may have the transpose.
+        return {
+            tuple(row.sort().values.tolist())
+            for row in tensor.flatten().split(row_size)
+            if row.min() != row.max()
+        }
+
+    harmless = set().union(*map(rows, public))
+    return {tensor.data_ptr() for tensor in tensors if not rows(tensor) <= harmless}
 
 
 def operations(kem, x):
@@ -115,7 +133,7 @@ def operations(kem, x):
         lambda: kem.encapsulate(pk),
         lambda: [kem.decapsulate(sk, ct)],
         lambda: [kem.decapsulate(sk[0], ct)],
-        lambda: [kem.hazmat.decrypt(sk, ct)],
+        lambda: [kem.hazmat.decrypt(sk, ct[:, : kem.hazmat.ciphertext_bytes])],
     ]
 
 
@@ -127,9 +145,10 @@ def test_all_scratch_is_wiped(kem, device, method, budget):
     x = [offset(tensor) for tensor in exchange(kem, 3, device=device)]
     with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", return_value=budget):
         for operation in operations(kem, x):
-            with secret_allocations() as kept:
+            with allocations() as kept:
                 results = operation()
-            left = {tensor.data_ptr() for tensor in kept if tensor.any()}
+            keys = results[0] if isinstance(results, torchpqc.KeyPair) else x[2]
+            left = secrets_in(kept, kem, keys)
             assert left == {result.data_ptr() for result in results}
             assert len(kept) > len(results)
 
@@ -138,7 +157,8 @@ def test_all_scratch_is_wiped(kem, device, method, budget):
 @pytest.mark.usefixtures("unplanned")
 def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
     launch = _native.launch
-    for operation in operations(kem, exchange(kem, 3, device=device)):
+    x = exchange(kem, 3, device=device)
+    for operation in operations(kem, x)[1:]:  # The first makes public keys that nobody learns.
         for failing in itertools.count():
             launches = itertools.count()
 
@@ -148,13 +168,13 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
                 return launch(kernel, *args)
 
             with (
-                secret_allocations() as kept,
+                allocations() as kept,
                 mock.patch.object(_native, "launch", faulty),
                 contextlib.suppress(KeyboardInterrupt),
             ):
                 operation()
                 break
-            assert not any(tensor.any() for tensor in kept)
+            assert not secrets_in(kept, kem, x.public_key)
         assert failing > 0
 
 
@@ -162,10 +182,32 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
 def test_results_are_wiped_when_a_check_fails(kem, device):
     x = exchange(kem, 3, device=device)
     FACTS[kem.name].spoilers["secret_key"](x.secret_key[1])
-    with secret_allocations() as kept, pytest.raises(torchpqc.InvalidInputError):
+    with allocations() as kept, pytest.raises(torchpqc.InvalidInputError):
         kem.decapsulate(x.secret_key, x.ciphertext)
     assert kept
-    assert not any(tensor.any() for tensor in kept)
+    assert not secrets_in(kept, kem, x.public_key)
+
+
+STACK = """
+import ctypes, re, torch
+from torchpqc import ops, to_bytes
+torch.set_num_threads(1)
+
+def on_stack(secret):
+    ends = re.search(r"(\\w+)-(\\w+) .*\\[stack", open("/proc/self/maps").read()).groups()
+    low, high = (int(end, 16) for end in ends)
+    return secret in ctypes.string_at(low, high - low)
+
+x = torch.randint(256, (4000,), dtype=torch.uint8)
+for call in (ops.sha3_256, lambda x: ops.gf2_mul(x, x, 32000), lambda x: ops.unpack(x[:512], 16)):
+    print(on_stack(to_bytes(call(x).view(torch.uint8)[8:24])))
+print(on_stack(b"PATH="))
+"""
+
+
+def test_cpu_kernels_leave_no_secret_on_the_stack():
+    found = subprocess.run([sys.executable, "-c", STACK], capture_output=True, check=True).stdout
+    assert found.split() == [b"False"] * 3 + [b"True"]
 
 
 def test_reprs_show_no_bytes(kem):

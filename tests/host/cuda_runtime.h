@@ -7,6 +7,7 @@
 #include <cstring>
 #include <functional>
 #include <source_location>
+#include <utility>
 
 #define __global__
 #define __device__
@@ -45,7 +46,10 @@ using Words = std::array<uint64_t, 6>;
 inline bool reversed;  // Whether blocks, warps and lanes take their turns from last to first.
 inline uintptr_t last_launched;  // The address of a __global__ function.
 
-void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
+inline uint64_t* dynamic_shared;
+inline size_t shared_limit = 48 << 10;  // For the next launch.
+
+void run_grid(dim3 grid, dim3 block, size_t shared_bytes, const std::function<void()>& kernel);
 void meet_block(Site site);
 
 // Waits for the whole warp, and returns what each of its lanes brought.
@@ -92,6 +96,16 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
   }
   return result;
 }
+inline uint32_t __brev(uint32_t x) {
+  x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);
+  x = (x & 0x33333333) << 2 | (x >> 2 & 0x33333333);
+  return __builtin_bswap32((x & 0x0f0f0f0f) << 4 | (x >> 4 & 0x0f0f0f0f));
+}
+inline uint32_t __vcmpeq4(uint32_t a, uint32_t b) {
+  uint32_t result = 0;
+  for (int bit = 0; bit < 32; bit += 8) result |= (((a ^ b) >> bit & 0xff) - 1) >> 24 << bit;
+  return result;
+}
 inline int32_t __dp2a_lo(int32_t halves, int32_t bytes, int32_t sum) {
   return uint32_t(sum) + int16_t(halves) * int8_t(bytes) + (halves >> 16) * int8_t(bytes >> 8);
 }
@@ -114,13 +128,22 @@ using cudaStream_t = void*;
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+
+inline cudaError_t cudaFuncSetAttribute(auto, cudaFuncAttribute, int bytes) {
+  emulator::shared_limit = bytes;
+  return cudaSuccess;
+}
+
 template <class Argument>
 cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void** arguments,
                              size_t dynamic_shared_bytes, cudaStream_t) {
   const bool grid_fits = grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535;
   const bool block_fits = block.x - 1 < 1024 && block.x % 32 == 0 && block.y * block.z == 1;
-  if (!grid_fits || !block_fits || dynamic_shared_bytes) return cudaErrorInvalidConfiguration;
+  const bool shared_fits = dynamic_shared_bytes <= std::exchange(emulator::shared_limit, 48 << 10);
+  if (!grid_fits || !block_fits || !shared_fits) return cudaErrorInvalidConfiguration;
   emulator::last_launched = uintptr_t(kernel);
-  emulator::run_grid(grid, block, [&] { kernel(*static_cast<Argument*>(arguments[0])); });
+  emulator::run_grid(grid, block, dynamic_shared_bytes,
+                     [&] { kernel(*static_cast<Argument*>(arguments[0])); });
   return cudaSuccess;
 }

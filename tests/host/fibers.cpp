@@ -114,12 +114,14 @@ void run_block() {
 
 }  // namespace
 
-void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel) {
+void run_grid(dim3 grid, dim3 block, size_t shared_bytes, const std::function<void()>& kernel) {
   gridDim = grid, blockDim = block, running = &kernel;
   for (unsigned z = 0; z < grid.z; ++z) {
     for (unsigned y = 0; y < grid.y; ++y) {
       for (unsigned x = 0; x < grid.x; ++x) {
         blockIdx = {in_turn(x, grid.x), in_turn(y, grid.y), in_turn(z, grid.z)};
+        std::vector<uint64_t> shared(shared_bytes / 8, reversed ? 0x5555555555555555 : ~0ull);
+        dynamic_shared = shared.data();
         run_block();
       }
     }

@@ -75,7 +75,7 @@ POLY = i16(256)
 KPKE = {2: (192, 768), 3: (128, 1088), 4: (128, 1568)}  # k: bytes of noise for eta1, of ciphertext
 SABER = {  # Bytes of the matrix, the noise, b, s and the ciphertext.
     (sable, k): (32 * eq * k * k, 32 * mu * k, 32 * ep * k, 32 * es * k, 32 * (ep * k + et))
-    for (sable, k), (eq, ep, et, mu, es) in reference.ops.SABER.items()
+    for (sable, k), (eq, ep, et, mu, es) in reference.rings.SABER.items()
 }
 
 CASES = [
@@ -130,6 +130,26 @@ CASES = [
             Case("saber_decrypt", u8(s), u8(c), k, sable=sable),
         )
     ),
+    *(Case("gf2_mul", u8((n + 7) // 8), u8((n + 7) // 8), n) for n in (131, 1, 2600)),
+    *(Case("gf2_mul_add", u8(21), u8(21), u8(size), 163) for size in (21, 0, 9)),
+    *(Case("spare_bits_clear", u8(size), n) for size, n in ((6, 15), (0, 3), (2, 16))),
+    *(Case("sample_weight", u8(4 * w), n, w) for n, w in ((600, 33), (1, 1), (65536, 160))),
+    *(Case("sample_weight_pair", u8(32), n, w) for n, w in ((600, 33), (1, 1), (60001, 160))),
+    *(
+        Case(op, u8(k + 2 * errors * (op == "rs_decode")), errors, **field)
+        for op in ("rs_encode", "rs_decode")
+        for k, errors, field in (
+            (16, 15, {}),
+            (1, 1, {}),
+            (17, 2, {"modulus": 0x11D, "alpha": 2}),
+            (32, 31, {}),
+        )
+    ),
+    Case("rm_encode", u8(18), u8(18 * 48), 3),
+    Case("rm_encode", u8(1), u8(240), 15, flip=127),
+    Case("rm_decode", u8(18 * 48), 3),
+    Case("rm_decode", u8(2 * 240), 15, flip=0),
+    Case("rm_decode", u8(5 * 32), 2, flip=127),
 ]
 
 BY_OP = {op: [case for case in CASES if case.op == op] for op in dict.fromkeys(c.op for c in CASES)}

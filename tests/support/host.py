@@ -25,7 +25,7 @@ from .tools import missing, program
 
 SOURCES = ROOT / "tests" / "host"
 FORWARD, REVERSED = BOTH_ORDERS = -1, -2
-CUDA_METHODS = _methods._CUDA_METHODS
+CUDA_METHODS = [m for m in _methods.methods("cuda") if m not in ("native", "composed", "triton")]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 FLAGS = {"sanitized": ["-O1", *SANITIZERS], "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"]}
 REPLACED = {"secret.cpp", "system_random.cpp"}  # By main.cpp.
@@ -37,7 +37,15 @@ class KernelFaultError(AssertionError):
 
 
 def compiler(tool):
-    host_code = ["-xc++", "-g1", "-Wno-unknown-pragmas", "-DTORCHPQC_CUDA", f"-I{SOURCES}"]
+    host_code = [
+        "-xc++",
+        "-g1",
+        "-mpclmul",
+        "-mpopcnt",
+        "-Wno-unknown-pragmas",
+        "-DTORCHPQC_CUDA",
+        f"-I{SOURCES}",
+    ]
     return [*CXX, "-c", *CXX_FLAGS, *FLAGS[tool], *host_code]
 
 
@@ -71,7 +79,10 @@ def link(tool, parts, executable):
 @functools.cache
 def shared(tool):
     """The host of the unchanged sources. It starts again after a fault."""
-    return Host(tool, link(tool, objects(tool), Build().folder / f"host-{tool}"))
+    build = Build()
+    executable = build.link(f"host-{tool}", objects(tool), [*FLAGS[tool], "-no-pie"])
+    build.run()
+    return Host(tool, executable)
 
 
 def numbers(*values):

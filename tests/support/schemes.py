@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 from typing import NamedTuple
 from unittest import mock
 
@@ -14,6 +15,7 @@ from torchpqc import chunks, from_bytes
 from torchpqc.families import SCHEMES
 
 from .backends import ALL, Backend
+from .tools import vectors
 
 
 class Facts(NamedTuple):
@@ -26,6 +28,8 @@ class Facts(NamedTuple):
     spoilers: dict  # For each field that has a check, how to make a row fail it.
     first: str  # SHA-256 of the first record of NIST's procedure.
     all: str  # And of all 100.
+    salt_bytes: int = 0  # The end of the encapsulation seed, if that is drawn by itself.
+    header: str = ""  # If given, `all` is of a whole file that starts so.
 
 
 def overflow_coefficient(public_key):
@@ -57,7 +61,19 @@ def rounding(family, sizes, first, all):
     )
 
 
-# The digests are those that liboqs publishes or published. Saber's of all records are from its
+def set_spare_bit(public_key):
+    public_key[..., -1] |= 0x80
+
+
+def quasi_cyclic(level, public_key, ciphertext, first, all):
+    sizes, cuts = (public_key, 32, ciphertext, 32), (public_key - 32, ciphertext - 16)
+    spoilers = {"public_key": set_spare_bit}
+    ops, header = ("gf2_mul_add", "shake256"), f"# HQC-{level}\n\n"
+    return Facts("hqc", ops, sizes, "pre-standard", (32,), cuts, spoilers, first, all, 16, header)
+
+
+# HQC's digests are of its team's files. The rest are those that liboqs publishes or published.
+# Saber's of all records are from its
 # team's files, and Sable's from its authors' code, github.com/josebmera/scabbard at 4b2b5de.
 FACTS = {
     "ML-KEM-512": module_lattice(
@@ -132,6 +148,27 @@ FACTS = {
         "c8a28efb47af5fc11230922776a30ca3a9e30f95f8ded56c31277a665eccf45d",
         "a8bfd55e016b7d3007e079605e459e546679d510a6c3fd66201ef4f2fd38cd09",
     ),
+    "HQC-1-v5.1": quasi_cyclic(
+        1,
+        2241,
+        4433,
+        "e06a2111c37e22b4fe7268f99f7e10df7dec755326800da19a5b4a4fc513ee62",
+        "c3f6ce304a00685e3aa356ef7cd81dbb35d985a1ff7123610bed9582e3638c1e",
+    ),
+    "HQC-3-v5.1": quasi_cyclic(
+        3,
+        4514,
+        8978,
+        "20f8ae4ba7c449b6e1941df1efb3e8659dcff1cfedbae0c1287fef1ce79de3b2",
+        "7dcb2b670d1e108c0d7dc0c88b466c63c121de5ac4f96fd2e868c7040065a4ff",
+    ),
+    "HQC-5-v5.1": quasi_cyclic(
+        5,
+        7237,
+        14421,
+        "80fddaba6f95e1ed6ca1b155e5808fee6da1fafdff8d442af8155f548c833c71",
+        "e5066df4ec3dbe012d60a4a66ce5e0c2f1996d11af8a8eb66333f15b51095edb",
+    ),
 }
 
 # Costly tests of shared code take only the first, and smallest, set of each family.
@@ -153,6 +190,10 @@ def on_backends(backends):
 
 
 every_scheme_and_backend = on_backends(ALL)
+# The other slow back ends differ in one product, which its own tests and a known answer cover.
+every_scheme_and_quick_backend = on_backends(
+    [b for b in ALL if not b.slow or b.method in ("thread", "warp")]
+)
 
 
 class Drbg:
@@ -185,11 +226,13 @@ def nist_seeds(kem, count):
     for _ in range(count):
         generator = Drbg(seed := master.draw(48))
         keygen = b"".join(map(generator.draw, FACTS[kem.name].keygen_draws))
-        rows.append((seed, keygen, generator.draw(kem.encapsulation_seed_bytes)))
+        salt = FACTS[kem.name].salt_bytes
+        draws = filter(None, (kem.encapsulation_seed_bytes - salt, salt))
+        rows.append((seed, keygen, b"".join(map(generator.draw, draws))))
     return list(zip(*rows, strict=True))
 
 
-def nist_digest(*columns):
+def nist_digest(kem, *columns):
     """SHA-256 of records, from columns of seeds, both keys, ciphertexts and shared secrets."""
     records = []
     for count, values in enumerate(zip(*columns, strict=True)):
@@ -197,7 +240,20 @@ def nist_digest(*columns):
         records.append(
             f"count = {count}\n" + "".join(f"{k} = {v.hex().upper()}\n" for k, v in lines)
         )
-    return hashlib.sha256("\n".join(records).encode()).hexdigest()
+    text = "\n".join(records)
+    if (header := FACTS[kem.name].header) and len(records) > 1:
+        text = f"{header}{text}\n"
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def matches_official_vectors(kem, device, *path):
+    """For a file of seeds, keys and ciphertexts, with a spoilt ciphertext for each."""
+    cases = json.loads(vectors(*path).read_text())["cases"]
+    x = {k: from_bytes([bytes.fromhex(case[k]) for case in cases], device) for k in cases[0]}
+    results = [*kem.keygen_from_seed(x["keygen_seed"])]
+    results += kem.encapsulate_from_seed(x["pk"], x["encaps_seed"])
+    results.append(kem.decapsulate(x["sk"], x["bad_ct"]))
+    return all(map(torch.equal, results, (x[k] for k in ("pk", "sk", "ss", "ct", "bad_ss"))))
 
 
 def seeded(batch, size, device="cpu", label=""):
@@ -232,7 +288,9 @@ def exchange(kem, *batch, device="cpu"):
 
 def budget_for(kem, rows):
     """Lets only about that many rows into a chunk."""
-    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * kem.secret_key_bytes
+    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * max(
+        kem.secret_key_bytes, kem.ciphertext_bytes
+    )
     return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
 
 

@@ -1,8 +1,11 @@
 """The schemes, one module a family."""
 
-from . import mlkem, saber
+from . import hqc, mlkem, saber
 from .scheme import Scheme
 
 SCHEMES: dict[str, Scheme] = {
-    scheme.name: scheme for family in (mlkem, saber) for scheme in family.SCHEMES
+    scheme.name: scheme for family in (mlkem, saber, hqc) for scheme in family.SCHEMES
 }
+
+# Names that are refused on purpose, and what to tell whoever asks for one.
+AMBIGUOUS = hqc.AMBIGUOUS

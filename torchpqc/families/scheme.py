@@ -19,6 +19,11 @@ def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
     return rows.split_with_sizes(sizes, -1)
 
 
+def secret_rows(like: Tensor, size: int) -> Tensor:
+    """Room for a row that several ops fill."""
+    return scratch((*like.shape[:-1], size), uint8, like.device)
+
+
 def public_rows(like: Tensor, size: int) -> Tensor:
     """Room for what anyone can compute from a public key, which therefore needs no wiping."""
     return scratch((*like.shape[:-1], size), uint8, like.device, public=True)
@@ -50,6 +55,10 @@ class Scheme(ABC):
 
     # By field, such as "public_key". A field without a check accepts any bytes of its length.
     checks: Mapping[str, Check] = MappingProxyType({})
+
+    @property
+    def inner_ciphertext_bytes(self) -> int:
+        return self.ciphertext_bytes
 
     def size(self, field: str) -> int:
         """The bytes in a row of a field, such as "public_key"."""

@@ -6,13 +6,16 @@ int16. Every op takes `method=`, one of `methods(device, op)`, and `out=`.
 
 from ._methods import methods, use_method
 from .bytes import concat, equal, select_if_equal
+from .codes import rm_decode, rm_encode, rs_decode, rs_encode
 from .encode import compress, decompress, is_reduced, pack, unpack
+from .gf2 import gf2_mul, gf2_mul_add, spare_bits_clear
 from .keccak import prf, sha3_256, sha3_512, shake128, shake256
 from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .poly import intt, ntt, ntt_dot, ntt_mul, poly_add, poly_sub
 from .saber import saber_decrypt, saber_encrypt, saber_keygen
 from .sample import sample_binomial, sample_uniform
 from .toeplitz import add_scaled, round_bits, tmvp
+from .weight import sample_weight, sample_weight_pair
 
 __all__ = [
     "add_scaled",
@@ -20,6 +23,8 @@ __all__ = [
     "concat",
     "decompress",
     "equal",
+    "gf2_mul",
+    "gf2_mul_add",
     "intt",
     "is_reduced",
     "kpke_decrypt",
@@ -33,17 +38,24 @@ __all__ = [
     "poly_add",
     "poly_sub",
     "prf",
+    "rm_decode",
+    "rm_encode",
     "round_bits",
+    "rs_decode",
+    "rs_encode",
     "saber_decrypt",
     "saber_encrypt",
     "saber_keygen",
     "sample_binomial",
     "sample_uniform",
+    "sample_weight",
+    "sample_weight_pair",
     "select_if_equal",
     "sha3_256",
     "sha3_512",
     "shake128",
     "shake256",
+    "spare_bits_clear",
     "tmvp",
     "unpack",
     "use_method",

@@ -44,6 +44,18 @@ class Call:
             raise ValueError(f"{self.op}: {name}: expected {least} to {most}, got {value}")
         return value
 
+    def multiple(self, name: str, size: int, step: int) -> int:
+        """How many times `step` goes into the bytes of a row."""
+        if size % step:
+            raise ValueError(
+                f"{self.op}: {name}: expected a multiple of {step} bytes a row, got {size}"
+            )
+        return size // step
+
+    def choice(self, methods: Sequence[str], default: int) -> int:
+        """The place of this call's method among those that one kernel offers."""
+        return methods.index(self.method) if self.method in methods else default
+
     def input(self, name: str, tensor: Tensor, dtype: torch.dtype, *row: int | None) -> int:
         """Takes an operand whose shape ends in `row`, and returns the size that None stands for."""
         self._check_kind(name, tensor, dtype)
@@ -161,3 +173,9 @@ def take_parts(op: str, method: str | None, parts: Sequence[Tensor]) -> tuple[Ca
     for i, part in enumerate(parts):
         length += call.input(f"parts[{i}]", part, torch.uint8, None)
     return call, length
+
+
+def require_like(op: str, out: Tensor, result: Tensor) -> None:
+    """Checks an `out` that the result will be copied to."""
+    call = Call(op, SHAPES_ONLY, result)
+    call.output(out, result.dtype, *result.shape)

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ._call import SHAPES_ONLY, require_parts
+from ._call import SHAPES_ONLY, require_like, require_parts
 from ._methods import EXTRA_METHODS
 from ._secrets import is_wiping
-from ._shapes import mapped_first
+from ._shapes import mapped_first, shares_memory
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,8 +21,8 @@ Function = Callable[..., Any]
 _library = torch.library.Library("torchpqc", "FRAGMENT")
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "Tensor": ((Tensor,), "a tensor"),
-    "int": ((int, torch.SymInt), "an int"),
-    "Optional[int]": ((int, torch.SymInt, type(None)), "an int or None"),
+    "int": ((int, torch.SymInt, np.integer), "an int"),
+    "Optional[int]": ((int, torch.SymInt, np.integer, type(None)), "an int or None"),
     "bool": ((bool,), "a bool"),
     "Optional[str]": ((str, type(None)), "a str or None"),
 }
@@ -77,28 +78,47 @@ def op(
 
         registered = define(name + signature, real, fake, vmap)
         check = _Signature(name, registered._schema.arguments[variadic:], variadic).check
+        count = len(registered._schema.returns)
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
             if not torch.compiler.is_dynamo_compiling() and is_wiping():
                 return body(*args, **kwargs)  # Inside a KEM, and so below the dispatcher already.
             out = kwargs.pop("out", None)
-            check(args, kwargs)
+            args, kwargs = check(args, kwargs)
             if out is None:
                 return registered(*([list(args)] if variadic else args), **kwargs)
-            outs = out if isinstance(out, tuple) else (out,)
-            for tensor in outs:
-                _check_kind(name, "out", tensor, _KINDS["Tensor"])
-            if type(outs[0]) is Tensor and not (torch.compiler.is_compiling() or outs[0].is_meta):
+            outs = _outputs(name, out, count)
+            if not torch.compiler.is_compiling() and all(map(_is_plain, (*args, *outs))):
                 return body(*args, **kwargs, out=out)
             results = public(*args, **kwargs)
-            for tensor, result in zip(outs, results if outs is out else (results,), strict=True):
+            for tensor, result in zip(outs, results if count > 1 else (results,), strict=True):
+                require_like(name, tensor, result)
                 tensor.copy_(result)
             return out
 
         return public
 
     return register
+
+
+def _outputs(op: str, out: Any, count: int) -> Sequence[Tensor]:
+    if count > 1 and not (isinstance(out, tuple) and len(out) == count):
+        raise TypeError(f"{op}: out: expected a tuple of {count} tensors, got {type(out).__name__}")
+    outs: Sequence[Tensor] = out if count > 1 else (out,)
+    for tensor in outs:
+        _check_kind(op, "out", tensor, _KINDS["Tensor"])
+        if shares_memory(tensor):
+            raise ValueError(f"{op}: out: its rows overlap, with strides {list(tensor.stride())}")
+    return outs
+
+
+def _is_plain(value: object) -> bool:
+    """Whether a kernel can have it without the dispatcher's help."""
+    if not isinstance(value, Tensor):
+        return True
+    mapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
+    return type(value) is Tensor and not (value.is_meta or mapped)
 
 
 class _Signature:
@@ -110,7 +130,8 @@ class _Signature:
         self.positional = [each.name for each in parameters if not each.kwarg_only]
         self.required = [each.name for each in parameters if not each.has_default_value()]
 
-    def check(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def check(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Returns the arguments, with NumPy's integers as Python's."""
         given = dict(zip(self.positional, args, strict=False), **kwargs)
         for name in self.required:
             if name not in given:
@@ -125,6 +146,11 @@ class _Signature:
             require_parts(self.op, args)
             for part in args:
                 _check_kind(self.op, "parts", part, _KINDS["Tensor"])
+        return tuple(map(_native_int, args)), {k: _native_int(v) for k, v in kwargs.items()}
+
+
+def _native_int(value: object) -> object:
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _check_kind(op: str, name: str, value: object, kind: tuple[tuple[type, ...], str]) -> None:

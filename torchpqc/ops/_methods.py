@@ -15,7 +15,6 @@ from ._native import INSTRUCTION_SETS
 EXTRA_METHODS: dict[str, tuple[str, ...]] = {}
 
 _CPU_METHODS = ("avx512", "avx2", "portable")
-_CUDA_METHODS = ("thread", "warp", "tensor_schoolbook", "tensor_tmvp", "core_tmvp", "dp2a")
 _forced: ContextVar[str | None] = ContextVar("torchpqc method", default=None)
 
 
@@ -23,12 +22,10 @@ _forced: ContextVar[str | None] = ContextVar("torchpqc method", default=None)
 def _runs_on(method: str, device_type: str) -> bool:
     if method in _CPU_METHODS:
         return device_type == "cpu" and method in INSTRUCTION_SETS
-    if method in _CUDA_METHODS:
-        return device_type == "cuda"
     if method == "triton":
         interpreted = os.environ.get("TRITON_INTERPRET") == "1"
         return (device_type == "cuda" or interpreted) and bool(importlib.util.find_spec("triton"))
-    return True
+    return method in ("native", "composed") or device_type == "cuda"
 
 
 @functools.cache
@@ -71,7 +68,13 @@ def choose(op: str, asked: str | None, device: torch.device) -> str:
         if asked is None:
             return "native"
     hint = ""
+    if asked is None:  # The op at hand may have nothing to do with it.
+        where, available = "use_method", methods(device)
+    else:
+        where, available = op, methods(device, op)
     if method == "triton" and method in _offered(op if asked else None):
         hint = " (it needs the triton package, and on a CPU also TRITON_INTERPRET=1)"
-    available = ", ".join(methods(device, op))
-    raise ValueError(f"{op}: method: expected one of {available} on {device}, got {method!r}{hint}")
+    expected = ", ".join(available)
+    raise ValueError(
+        f"{where}: method: expected one of {expected} on {device}, got {method!r}{hint}"
+    )

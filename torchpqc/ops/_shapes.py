@@ -32,6 +32,18 @@ def unexpanded(tensor: Tensor, row_rank: int = 1) -> Tensor:
     return tensor
 
 
+def shares_memory(tensor: Tensor) -> bool:
+    """Whether two of its elements may be one. Only an exotic interleaving gives a wrong yes."""
+    if tensor.is_contiguous():
+        return False
+    span = 1
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and stride < span:
+            return True
+        span += stride * (size - 1)
+    return False
+
+
 def mapped_first(
     tensors: Sequence[Tensor], dims: Sequence[int | None], row_ranks: Sequence[int], rank: int = 0
 ) -> tuple[list[Tensor], int]:

@@ -67,9 +67,7 @@ def decompress(
 def is_reduced(data: Tensor, *, method: str | None = None, out: Tensor | None = None) -> Tensor:
     """Whether every packed 12-bit value is below q: uint8 [..., 384 k] to bool [...]."""
     call = Call("is_reduced", method, data)
-    length = call.input("data", data, uint8, None)
-    if length % packed_bytes(12):
-        raise ValueError(f"is_reduced: data: expected a multiple of 384 bytes a row, got {length}")
+    call.multiple("data", call.input("data", data, uint8, None), packed_bytes(12))
     out = call.output(out, torch.bool)
     call.launch("is_reduced")
     return out

@@ -46,8 +46,7 @@ def tmvp(
 
         call.run(tmvp.product, bits, transposed)
     else:
-        engine = CUDA_METHODS.index(call.method) if call.method in CUDA_METHODS else 0
-        call.launch("tmvp", bits, transposed, engine)
+        call.launch("tmvp", bits, transposed, call.choice(CUDA_METHODS, 0))
     return out
 
 

@@ -4,13 +4,23 @@ It shares no code with the kernels, works on one row at a time, and is **not con
 give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
 """
 
-from . import mlkem, saber
-from .ops import (
+from . import hqc, mlkem, saber
+from .codes import (
+    gf2_mul,
+    gf2_mul_add,
+    rm_decode,
+    rm_encode,
+    rs_decode,
+    rs_encode,
+    sample_weight,
+    sample_weight_pair,
+    spare_bits_clear,
+)
+from .hashes import concat, equal, prf, select_if_equal, sha3_256, sha3_512, shake128, shake256
+from .rings import (
     add_scaled,
     compress,
-    concat,
     decompress,
-    equal,
     intt,
     is_reduced,
     kpke_decrypt,
@@ -22,18 +32,12 @@ from .ops import (
     pack,
     poly_add,
     poly_sub,
-    prf,
     round_bits,
     saber_decrypt,
     saber_encrypt,
     saber_keygen,
     sample_binomial,
     sample_uniform,
-    select_if_equal,
-    sha3_256,
-    sha3_512,
-    shake128,
-    shake256,
     tmvp,
     unpack,
 )
@@ -45,6 +49,8 @@ __all__ = [
     "concat",
     "decompress",
     "equal",
+    "gf2_mul",
+    "gf2_mul_add",
     "intt",
     "is_reduced",
     "kem",
@@ -58,23 +64,30 @@ __all__ = [
     "poly_add",
     "poly_sub",
     "prf",
+    "rm_decode",
+    "rm_encode",
     "round_bits",
+    "rs_decode",
+    "rs_encode",
     "saber_decrypt",
     "saber_encrypt",
     "saber_keygen",
     "sample_binomial",
     "sample_uniform",
+    "sample_weight",
+    "sample_weight_pair",
     "select_if_equal",
     "sha3_256",
     "sha3_512",
     "shake128",
     "shake256",
+    "spare_bits_clear",
     "tmvp",
     "unpack",
 ]
 
 
-_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES}
+_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES, **hqc.SCHEMES}
 
 
 def kem(name: str) -> _Kem:

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <wmmintrin.h>
+
+#include <utility>
+#include <vector>
 
 namespace torchpqc::ptx {
 
@@ -15,17 +19,52 @@ inline uint32_t lop3(uint32_t a, uint32_t b, uint32_t c) {
   return result;
 }
 
-inline void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
-                      emulator::Site site = emulator::Site::current()) {
+// Adds dot(word of a's row, word of b's column), over the eight words of each.
+template <class Dot>
+void mma(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, emulator::Site site,
+         Dot dot) {
   const auto* lanes = emulator::meet_warp(~0u, {a[0], a[1], a[2], a[3], b0, b1}, site);
   const int g = threadIdx.x % 32 / 4, q = threadIdx.x % 4;
   for (int i = 0; i < 4; ++i) {
-    for (int k = 0; k < 8; ++k) {  // Words along a row of a and a column of b.
-      const uint32_t x = lanes[4 * g + k % 4][k / 4 * 2 + i / 2];
-      const uint32_t y = lanes[4 * (2 * q + i % 2) + k % 4][4 + k / 4];
-      for (int bit = 0; bit < 32; bit += 8) c[i] += int8_t(x >> bit) * uint8_t(y >> bit);
+    for (int k = 0; k < 8; ++k) {
+      c[i] += dot(lanes[4 * g + k % 4][k / 4 * 2 + i / 2],
+                  lanes[4 * (2 * q + i % 2) + k % 4][4 + k / 4]);
     }
   }
 }
+
+inline void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
+                      emulator::Site site = emulator::Site::current()) {
+  mma(c, a, b0, b1, site, [](uint32_t x, uint32_t y) {
+    int sum = 0;
+    for (int bit = 0; bit < 32; bit += 8) sum += int8_t(x >> bit) * uint8_t(y >> bit);
+    return sum;
+  });
+}
+
+inline void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
+                     emulator::Site site = emulator::Site::current()) {
+  mma(c, a, b0, b1, site, [](uint32_t x, uint32_t y) { return __popc(x & y); });
+}
+
+constexpr bool kHasClmad = true;
+
+inline void clmad(uint64_t& low, uint64_t& high, uint64_t a, uint64_t b) {
+  const __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128(a), _mm_cvtsi64_si128(b), 0);
+  low ^= product[0], high ^= product[1];
+}
+
+// Copies land as late as they may.
+inline std::vector<std::pair<uint64_t*, const uint64_t*>> pending_copies[1024];
+
+inline void copy_async(uint64_t* to, const uint64_t* from) {
+  pending_copies[threadIdx.x].emplace_back(to, from);
+}
+
+inline void await_copies() {
+  for (const auto& [to, from] : std::exchange(pending_copies[threadIdx.x], {})) *to = *from;
+}
+
+inline uint64_t* dynamic_shared() { return emulator::dynamic_shared; }
 
 }  // namespace torchpqc::ptx

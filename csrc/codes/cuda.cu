@@ -1,0 +1,38 @@
+#include "codes/reed_muller.h"
+#include "codes/reed_solomon.h"
+#include "common/launch.cuh"
+
+namespace torchpqc {
+namespace {
+
+template <int Words, bool Decode>
+__global__ void __launch_bounds__(kBlock) reed_solomon(const __grid_constant__ ReedSolomon k) {
+  Decode ? rs_decode<Words>(k, row_of_thread(k)) : rs_encode<Words>(k, row_of_thread(k));
+}
+
+constexpr int kLaneShift = 4;  // Sixteen threads to a row leave few idle at HQC's lengths.
+
+template <bool Decode>
+__global__ void __launch_bounds__(kBlock) reed_muller(const __grid_constant__ ReedMuller k) {
+  const uint32_t row = row_of_thread(k, kLaneShift);
+#pragma unroll 1
+  for (int i = threadIdx.x % (1 << kLaneShift); i < k.steps(); i += 1 << kLaneShift) {
+    Decode ? rm_decode(k, row, i) : rm_encode(k, row, i);
+  }
+}
+
+}  // namespace
+
+void ReedSolomon::cuda(Stream stream) const {
+  with_words([&](auto words) {
+    launch(decode ? reed_solomon<words.value, true> : reed_solomon<words.value, false>, *this,
+           stream, {});
+  });
+}
+
+void ReedMuller::cuda(Stream stream) const {
+  launch(decode ? reed_muller<true> : reed_muller<false>, *this, stream,
+         {.threads = 1 << kLaneShift});
+}
+
+}  // namespace torchpqc

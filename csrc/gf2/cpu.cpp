@@ -1,0 +1,99 @@
+#include "common/simd.h"
+#include "gf2/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+constexpr int kChunk = kLanes<Pairs>;     // Words that the multiplier takes at once.
+constexpr int kDirectWords = 5 * kChunk;  // Larger products are split.
+constexpr int kMostWords = 1280;          // kMaxBits / 64 + 1, padded for the splits.
+
+template <int Odd>
+Pairs multiply(Pairs t, Pairs v) {
+#ifdef __PCLMUL__
+  return carryless_pairs<Odd>(t, v);
+#else
+  const Wide product = carryless_64(t[Odd], v[0]);
+  return Pairs{product.low, product.high};
+#endif
+}
+
+void add(uint64_t* sum, const uint64_t* a, const uint64_t* b, int words) {
+  for (int i = 0; i < words; ++i) sum[i] = a[i] ^ b[i];
+}
+
+// Adds t[i - j] v[j] to words i and i + 1 of out, for i and j below `size`. Karatsuba's three
+// products for four are those of split.cuh. It uses 3 size words of `spare` at most.
+void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v, int size, uint64_t* spare) {
+  if (size <= kDirectWords) {
+    Pairs carried{};
+    for (int i = 0; i < size; i += kChunk) {
+      Pairs even = load<Pairs>(out + i), odd{};
+      for (int j = 0; j < size; ++j) {
+        const Pairs run = load<Pairs>(t + i - j), word = Pairs{} + v[j];
+        even ^= multiply<0>(run, word), odd ^= multiply<1>(run, word);
+      }
+      store(out + i, even ^ shuffle(carried, odd, [](int k) { return k + kChunk - 1; }));
+      carried = odd;
+    }
+    out[size] ^= carried[kChunk - 1];
+    return;
+  }
+  const int half = size / 2;
+  uint64_t *sums = spare, *p2 = spare + half;
+  std::memset(p2, 0, 8 * (half + 1));
+  add(sums, v, v + half, half);
+  add_toeplitz(p2, t, sums, half, spare + 3 * half);
+  add(out, out, p2, half + 1);
+  add(out + half, out + half, p2, half + 1);
+  add(sums, t - size, t - half, 3 * half);
+  add_toeplitz(out, sums + half, v + half, half, spare + 3 * half);
+  add_toeplitz(out + half, sums + size, v, half, spare + 3 * half);
+}
+
+// Larger than the stack that Call wipes.
+struct Workspace {
+  uint64_t t[2 * kMostWords], v[kMostWords], out[kMostWords + 1], spare[3 * kMostWords];
+  ~Workspace() { explicit_bzero(this, sizeof *this); }
+};
+
+void read_vector(uint64_t* words, int size, const uint8_t* from, const Gf2Mul& k) {
+  std::memset(words, 0, 8 * size);
+  std::memcpy(words, from, k.bytes());
+  words[k.words() - 1] &= bits_below(k.n, 64 * (k.words() - 1));
+}
+
+}  // namespace
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wframe-larger-than="
+template <>
+void Gf2Mul::cpu<kIsa>(Range range) const {
+  int size = words() + 1, levels = 0;  // One word more, for the carry into the first.
+  for (; size > kDirectWords; ++levels) size = (size + 1) / 2;
+  size = (size + kChunk - 1) / kChunk * kChunk << levels;
+  Workspace w;
+  uint64_t* const bit_zero = w.t + size + 1;
+  for (uint32_t row = range.begin; row < range.end; ++row) {
+    read_vector(w.v, size, a[row], *this);
+    std::memset(w.t, 0, 8 * (size + 1));
+    read_vector(bit_zero, size - 1, b[row], *this);
+    const int shift = 64 * words() - n;  // The second copy of b ends just below bit 0.
+    for (int i = 0; i < words(); ++i) {
+      bit_zero[i - words()] = bit_zero[i] << shift | (i ? bit_zero[i - 1] >> 1 >> (63 - shift) : 0);
+    }
+    std::memset(w.out, 0, 8 * (size + 1));
+    if (addend_bytes) std::memcpy(w.out + 1, addend[row], addend_bytes);
+    add_toeplitz(w.out, w.t + size, w.v, size, w.spare);
+    w.out[words()] &= bits_below(n, 64 * (words() - 1));
+    if (out_bytes) std::memcpy(out[row], w.out + 1, out_bytes);
+  }
+}
+#pragma GCC diagnostic pop
+
+template <>
+void SpareBitsClear::cpu<kIsa>(Range range) const {
+  for (uint32_t row = range.begin; row < range.end; ++row) check(row);
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,160 @@
+#include <algorithm>
+
+#include "gf2/parts.cuh"
+#include "gf2/staged.cuh"
+
+namespace torchpqc {
+namespace {
+
+constexpr int kMostThreads = 256;  // The longest product has 234 tiles.
+
+// How a block's threads and shared memory are dealt out to its rows. Sizes are in words.
+struct Product : Gf2Mul {
+  int m, t_pitch, margin, staged_words, row_words;
+  int crew, rows_in_block;
+  uint32_t crew_reciprocal;  // Exact for the threads of a block.
+};
+
+// Splitting and joining only add, so they work on halves of words, which shift in one instruction.
+TORCHPQC_DEVICE uint32_t* halves(uint64_t* words) { return reinterpret_cast<uint32_t*>(words); }
+
+// The diagonals start a word early, and so does the result, to catch the carry into its first.
+template <int Levels>
+TORCHPQC_DEVICE void split(const Crew& crew, const Parts& p, Halves a, const Staged& b, int n) {
+  constexpr int kBlocks = Split<Levels>::kBlocks;
+  const Halves above = b.from(0), below = b.from(n);
+  crew.for_each(4 * p.m, [&](int x) {
+    uint32_t diagonals[2 * kBlocks - 1];
+#pragma unroll
+    for (int i = 0; i < 2 * kBlocks - 1; ++i) {
+      const int at = x + 2 * (i - kBlocks) * p.m - 2;
+      diagonals[i] = (i < kBlocks - 1 || (i <= kBlocks && at < 0) ? below : above)[at];
+    }
+    for_each_part<Levels>([&](int part, Blocks blocks) {
+      halves(p.t + part * p.t_pitch)[x] = sum_of(blocks.diagonals, diagonals);
+    });
+  });
+  crew.for_each(2 * p.m, [&](int x) {
+    uint32_t vector[kBlocks];
+#pragma unroll
+    for (int i = 0; i < kBlocks; ++i) vector[i] = a[x + 2 * i * p.m];
+    for_each_part<Levels>([&](int part, Blocks blocks) {
+      halves(p.v + part * p.m)[x] = sum_of(blocks.vector, vector);
+    });
+  });
+}
+
+// Calls emit(i, half i of the product), for i from -2 on.
+template <int Levels, class Emit>
+TORCHPQC_DEVICE void join(const Crew& crew, const Parts& p, Emit emit) {
+  constexpr int kBlocks = Split<Levels>::kBlocks;
+  crew.for_each(2 * p.m, [&](int x) {
+    uint32_t sums[kBlocks + 1] = {};
+    const auto add = [&](int at, uint32_t* to) {
+      for_each_part<Levels>([&](int part, Blocks blocks) {
+        const uint32_t half = halves(p.results + part * (p.m + 1))[at];
+#pragma unroll
+        for (int i = 0; i < kBlocks; ++i) {
+          if (blocks.result >> i & 1) to[i] ^= half;
+        }
+      });
+    };
+    add(x, sums);
+    if (x < 2) add(2 * p.m + x, sums + 1);  // What each block carries into the next.
+#pragma unroll
+    for (int i = 0; i < kBlocks; ++i) emit(x + 2 * i * p.m - 2, sums[i]);
+  });
+}
+
+// Levels counts those that pass through shared memory.
+template <class Engine, int Levels>
+__global__ void __launch_bounds__(kMostThreads, 1) gf2_mul(const __grid_constant__ Product k) {
+  constexpr int kParts = Split<Levels>::kParts;
+  const int slot = threadIdx.x * k.crew_reciprocal >> 20;
+  const uint32_t wanted = blockIdx.x * k.rows_in_block + slot;
+  const Crew crew{int(threadIdx.x) - slot * k.crew, k.crew,
+                  slot < k.rows_in_block && wanted < k.rows};
+  const uint32_t row = crew.active ? wanted : 0;
+  uint8_t* const out = k.out[row];
+  const int skew = uintptr_t(out) % 4;  // Moving a up by as much aligns the product's halves.
+
+  // The factors are staged where the parts' results will go.
+  uint64_t* const t = ptx::dynamic_shared() + (crew.active ? slot * k.row_words : 0);
+  uint64_t *const v = t + kParts * k.t_pitch, *const staged = v + kParts * k.m;
+  const Parts parts{t, v, staged + k.staged_words, kParts, k.m, k.t_pitch};
+  const Staged addend(crew, staged, 1, k.addend[row], k.addend_bytes, k.n);
+  const Staged a(crew, parts.results, k.margin, k.a[row], k.bytes(), k.n);
+  const Staged b(crew, parts.results + k.staged_words, k.margin, k.b[row], k.bytes(), k.n);
+  ptx::await_copies();
+  __syncthreads();
+  split<Levels>(crew, parts, a.from(-8 * skew), b, k.n);
+  __syncthreads();
+  Engine::multiply(parts, crew);
+  __syncthreads();
+  const Halves added = addend.from(-8 * skew);
+  join<Levels>(crew, parts, [&](int i, uint32_t half) {
+    const int at = 4 * i - skew;
+    if (i < 0 || at >= k.out_bytes) return;
+    if (k.addend_bytes) half ^= added[i];
+    if (at >= 0 && at + 4 < k.out_bytes) {
+      *reinterpret_cast<uint32_t*>(out + at) = half;
+      return;
+    }
+    half &= bits_below(k.n, 8 * at);
+#pragma unroll 1
+    for (int byte = at; byte < at + 4; ++byte, half >>= 8) {
+      if (unsigned(byte) < unsigned(k.out_bytes)) out[byte] = half;
+    }
+  });
+}
+
+template <class Engine, int Levels>
+void launch_product(const Gf2Mul& operands, Stream stream) {
+  constexpr int kParts = Split<Levels>::kParts;
+  const auto round_up = [](int x, int step) { return (x + step - 1) / step * step; };
+  Product k{operands};
+  const int words = round_up((k.bytes() + 3 + 7) / 8 + 1, kTile << Levels);
+  k.m = words >> Levels;
+  k.t_pitch = k.m + round_up(k.m, 16);  // So that neighbouring threads never share a bank.
+  k.margin = words - k.words() + 2;
+  k.staged_words = k.words() + 2 * k.margin + 1;
+  k.row_words = round_up(kParts * (k.t_pitch + k.m) + k.staged_words +
+                             std::max(kParts * (k.m + 1), 2 * k.staged_words),
+                         2);
+  k.crew = Engine::crew(kParts, k.m);
+  k.crew_reciprocal = (1 << 20) / k.crew + 1;
+  k.rows_in_block = std::max(std::min(kBlock / k.crew, (56 << 10) / 8 / k.row_words), 1);
+  launch(gf2_mul<Engine, Levels>, k, stream,
+         {.block = round_up(k.rows_in_block * k.crew, kWarp),
+          .rows_in_block = k.rows_in_block,
+          .shared_bytes = 8 * k.row_words * k.rows_in_block});
+}
+
+__global__ void __launch_bounds__(kBlock) spare_bits_clear(const SpareBitsClear k) {
+  k.check(row_of_thread(k));
+}
+
+}  // namespace
+
+void Gf2Mul::cuda(Stream stream) const {
+  using Multiplier = std::conditional_t<ptx::kHasClmad, Clmad, Software>;
+  constexpr Gf2Method kBest = ptx::kHasClmad ? Gf2Method::kThreeLevels : Gf2Method::kTensor;
+  switch (method == Gf2Method::kBest ? kBest : method) {
+    case Gf2Method::kSchoolbook:
+      return launch_product<ByThreads<Multiplier, 0>, 0>(*this, stream);
+    case Gf2Method::kOneLevel:
+      return launch_product<ByThreads<Multiplier, 1>, 0>(*this, stream);
+    case Gf2Method::kTwoLevels:
+      return launch_product<ByThreads<Multiplier, 1>, 1>(*this, stream);
+    case Gf2Method::kThreeLevels:
+      return launch_product<ByThreads<Multiplier, 1>, 2>(*this, stream);
+    case Gf2Method::kSoftware:
+      return launch_product<ByThreads<Software, 1>, 2>(*this, stream);
+    default:
+      return launch_product<ByWarps, 2>(*this, stream);
+  }
+}
+
+void SpareBitsClear::cuda(Stream stream) const { launch(spare_bits_clear, *this, stream, {}); }
+
+}  // namespace torchpqc

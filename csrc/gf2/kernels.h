@@ -1,0 +1,81 @@
+// Vectors of n bits, packed into bytes from the lowest bit on, at any address.
+#pragma once
+
+#include "common/kernel.h"
+
+namespace torchpqc {
+
+constexpr int kMaxBits = 1 << 16;
+
+// On a GPU. The first four are levels of Karatsuba over the carry-less multiplier.
+enum class Gf2Method {
+  kSchoolbook,
+  kOneLevel,
+  kTwoLevels,
+  kThreeLevels,
+  kSoftware,
+  kTensor,
+  kBest
+};
+
+// The first `out_bytes` bytes of a b + addend in GF(2)[x] / (x^n - 1). Spare bits count as zero.
+//
+// With b written twice, on either side of bit 0, the product is that of a Toeplitz matrix and a,
+// and needs no reduction. On 64-bit words, the upper half of each product carries into the next.
+struct Gf2Mul : Batch {
+  Rows<uint8_t> out;
+  Rows<const uint8_t> a, b, addend;
+  int n, out_bytes, addend_bytes;  // The addend is as long as the result, or absent.
+  Gf2Method method;
+  TORCHPQC_BACKENDS
+
+  TORCHPQC_SHARED int bytes() const { return (n + 7) / 8; }
+  TORCHPQC_SHARED int words() const { return (n + 63) / 64; }
+};
+
+// Whether all of a row's vectors have zeros after their n bits.
+struct SpareBitsClear : Batch {
+  Rows<bool> out;
+  Rows<const uint8_t> in;
+  int n, row_bytes;
+  TORCHPQC_BACKENDS
+
+  TORCHPQC_SHARED void check(uint32_t row) const {
+    const uint8_t* data = in[row];
+    uint32_t spare = 0;
+    for (int end = (n + 7) / 8; end <= row_bytes; end += (n + 7) / 8) spare |= data[end - 1];
+    *out[row] = ((spare >> ((n - 1) % 8 + 1)) - 1) >> 31;
+  }
+};
+
+// The bits of a word that starts at bit `at` which lie below bit n.
+TORCHPQC_SHARED uint64_t bits_below(int n, int at) {
+  return n - at >= 64 ? ~0ull : n > at ? (1ull << (n - at)) - 1 : 0;
+}
+
+// A carry-less product by integer multiplications, whose time does not depend on the operands.
+// Keeping every fourth bit leaves room for the carries: at most eight ones meet in a column.
+TORCHPQC_SHARED uint64_t carryless_32(uint32_t a, uint32_t b) {
+  constexpr uint64_t kHoles = 0x1111111111111111;
+  uint64_t product = 0;
+  for (int column = 0; column < 4; ++column) {
+    uint64_t sum = 0;
+    for (int i = 0; i < 4; ++i) {
+      sum ^= uint64_t(a & uint32_t(kHoles << i)) * (b & uint32_t(kHoles << ((column - i) & 3)));
+    }
+    product |= sum & kHoles << column;
+  }
+  return product;
+}
+
+struct Wide {
+  uint64_t low, high;
+};
+
+TORCHPQC_SHARED Wide carryless_64(uint64_t a, uint64_t b) {
+  const uint64_t low = carryless_32(a, b), high = carryless_32(a >> 32, b >> 32);
+  const uint64_t middle = carryless_32(a ^ a >> 32, b ^ b >> 32) ^ low ^ high;
+  return {low ^ middle << 32, high ^ middle >> 32};
+}
+
+}  // namespace torchpqc

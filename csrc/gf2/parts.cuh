@@ -1,0 +1,159 @@
+// Two ways to multiply the parts of a split, which lie in shared memory. For a part of m words,
+// word i of the result gets t[m + i - j] v[j] for every j, and word i + 1 the upper half of that.
+#pragma once
+
+#include "common/ptx.cuh"
+#include "gf2/kernels.h"
+#include "gf2/split.cuh"
+#include "gf2/staged.cuh"
+
+namespace torchpqc {
+namespace {
+
+// A part has a whole number of tiles. Ten words make HQC-1's 63 of them fill two warps.
+constexpr int kTile = 10;
+
+struct Parts {
+  uint64_t *t, *v, *results;
+  int count, m, t_pitch;  // v has a pitch of m, and the results of m + 1.
+};
+
+struct Software {
+  static __device__ __noinline__ Wide product(uint64_t a, uint64_t b) { return carryless_64(a, b); }
+  static TORCHPQC_DEVICE void add(uint64_t& low, uint64_t& high, uint64_t a, uint64_t b) {
+    const Wide wide = product(a, b);
+    low ^= wide.low, high ^= wide.high;
+  }
+};
+
+struct Clmad {
+  static TORCHPQC_DEVICE void add(uint64_t& low, uint64_t& high, uint64_t a, uint64_t b) {
+    ptx::clmad(low, high, a, b);
+  }
+};
+
+// A thread for each tile of each part. It takes the last Levels levels, 0 or 1, in its registers.
+template <class Multiplier, int Levels>
+struct ByThreads {
+  static constexpr int kSide = kTile >> Levels;
+
+  static int crew(int parts, int m) { return parts * m / kTile; }
+
+  template <int Size>
+  static TORCHPQC_DEVICE void load(uint64_t (&words)[Size], const uint64_t* from) {
+#pragma unroll
+    for (int i = 0; i < Size; i += 2) {
+      const ulonglong2 pair = *reinterpret_cast<const ulonglong2*>(from + i);
+      words[i] = pair.x, words[i + 1] = pair.y;
+    }
+  }
+
+  // Writes a tile of the result, and returns the word that it carries into the next.
+  static TORCHPQC_DEVICE uint64_t tile(uint64_t* to, const uint64_t* t, const uint64_t* v, int m) {
+    uint64_t sums[Split<Levels>::kParts][kSide + 1] = {};
+#pragma unroll 1
+    for (int first = 0; first < m; first += kTile) {
+      uint64_t diagonals[2 * kTile], vector[kTile];
+      load(diagonals, t + m - kTile - first);
+      load(vector, v + first);
+      for_each_part<Levels>([&](int part, Blocks blocks) {
+#pragma unroll
+        for (int j = 0; j < kSide; ++j) {
+#pragma unroll
+          for (int i = 0; i < kSide; ++i) {
+            Multiplier::add(sums[part][i], sums[part][i + 1],
+                            sum_of(blocks.diagonals, diagonals, kSide + i - j, kSide),
+                            sum_of(blocks.vector, vector, j, kSide));
+          }
+        }
+      });
+    }
+    uint64_t result[kTile + 1] = {};
+    for_each_part<Levels>([&](int part, Blocks blocks) {
+#pragma unroll
+      for (int i = 0; i < Split<Levels>::kBlocks * (kSide + 1); ++i) {
+        const int block = i / (kSide + 1), word = i % (kSide + 1);
+        if (blocks.result >> block & 1) result[block * kSide + word] ^= sums[part][word];
+      }
+    });
+#pragma unroll
+    for (int i = 0; i < kTile; ++i) to[i] = result[i];
+    return result[kTile];
+  }
+
+  static TORCHPQC_DEVICE void multiply(const Parts& p, const Crew& crew) {
+    const bool active = crew.active;
+    int part = 0, first = kTile * crew.thread;
+    for (; active && first >= p.m; first -= p.m) ++part;
+    uint64_t* to = p.results + part * (p.m + 1) + first;
+    uint64_t carry = 0;
+    if (active) carry = tile(to, p.t + part * p.t_pitch + first, p.v + part * p.m, p.m);
+    __syncthreads();
+    if (active) to[kTile] = carry ^ (first + kTile < p.m ? to[kTile] : 0);
+  }
+};
+
+// On the 1-bit tensor cores. Bit r of word x is the parity of the sum over k of v[r + 64 m - k]
+// t[64 x + k]: 64 rows of a Toeplitz matrix of v, times windows of t. No carry is left over.
+struct ByWarps {
+  static constexpr int kColumnTiles = 9;  // Of eight words of the result each, for a warp.
+
+  static int crew(int, int m) { return (m + 8 * kColumnTiles - 1) / (8 * kColumnTiles) * kWarp; }
+
+  // Lane 4g + q takes every fourth word of k from word q on. Tile n starts at word first + gap n.
+  static TORCHPQC_DEVICE void columns(uint64_t* to, const uint64_t* t, const uint64_t* v, int m,
+                                      int first, int gap) {
+    const int g = threadIdx.x % kWarp / 4, q = threadIdx.x % 4;
+    uint32_t sums[4][kColumnTiles][4] = {};
+#pragma unroll 1
+    for (int step = 0; step <= m; step += 4) {
+      const int k = step + q;
+      const auto word = [&](int j) { return unsigned(j) < unsigned(m) ? v[j] : 0; };
+      const uint64_t upper = word(m - k), lower = word(m - k - 1);
+      const uint32_t reversed[] = {__brev(upper >> 32), __brev(upper), __brev(lower >> 32),
+                                   __brev(lower)};
+      uint32_t rows[4][4];
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        const int eighth = 7 - (i / 4 * 2 + i % 2), at = eighth / 4 + i / 2 % 2;
+        rows[i / 4][i % 4] = __funnelshift_r(reversed[at], reversed[at + 1], 8 * eighth + 7 - g);
+      }
+#pragma unroll
+      for (int n = 0; n < kColumnTiles; ++n) {
+        if (first + gap * n >= m) break;
+        const uint64_t window =
+            t[first + gap * n + g + k];  // Past the part only where it is unused.
+#pragma unroll
+        for (int i = 0; i < 4; ++i) ptx::mma_bits(sums[i][n], rows[i], window, window >> 32);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 4 * kColumnTiles; ++i) {
+      const int n = i / 4, column = i / 2 % 2, half = i % 2;
+      const auto two = [&](const uint32_t* sum) {
+        return __byte_perm(sum[column], sum[2 + column], 0x40);
+      };
+      const uint32_t bytes =
+          __byte_perm(two(sums[2 * half][n]), two(sums[2 * half + 1][n]), 0x5410);
+      uint32_t bits = (bytes & 0x01010101) << g;
+#pragma unroll
+      for (int lanes = 4; lanes < kWarp; lanes *= 2)
+        bits |= __shfl_xor_sync(kWholeWarp, bits, lanes);
+      const int x = first + gap * n + 2 * q + column;
+      if (g == 0 && x < m) reinterpret_cast<uint32_t*>(to + x)[half] = bits;
+    }
+  }
+
+  static TORCHPQC_DEVICE void multiply(const Parts& p, const Crew& crew) {
+#pragma unroll 1
+    for (int part = 0; crew.active && part < p.count; ++part) {
+      uint64_t* to = p.results + part * (p.m + 1);
+      if (crew.thread == 0) to[p.m] = 0;
+      columns(to, p.t + part * p.t_pitch, p.v + part * p.m, p.m, crew.thread / kWarp * 8,
+              crew.size / kWarp * 8);
+    }
+  }
+};
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,61 @@
+// A row's threads, and how they bring vectors from any address into shared memory.
+#pragma once
+
+#include "common/launch.cuh"
+#include "common/ptx.cuh"
+#include "gf2/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+struct Crew {
+  int thread, size;
+  bool active;  // A block may have threads to spare, which only attend its barriers.
+
+  template <class Body>
+  TORCHPQC_DEVICE void for_each(int count, Body body) const {
+    if (!active) return;
+#pragma unroll 1
+    for (int i = thread; i < count; i += size) body(i);
+  }
+};
+
+// Halves of words, read from some bit on.
+struct Halves {
+  const uint32_t* first;
+  int shift;
+
+  TORCHPQC_DEVICE uint32_t operator[](int i) const {
+    return __funnelshift_r(first[i], first[i + 1], shift);
+  }
+};
+
+// A vector in shared memory, at its own address modulo 8, with at least `margin` words of zeros on
+// either side. It takes 2 margin + 1 words more than its n bits, and is there after await_copies.
+struct Staged {
+  const uint32_t* halves;
+  int skew;
+
+  TORCHPQC_DEVICE Staged(const Crew& crew, uint64_t* room, int margin, const uint8_t* from,
+                         int bytes, int n)
+      : halves(reinterpret_cast<uint32_t*>(room + margin)), skew(uintptr_t(from) % 8) {
+    if (bytes == 0) return;
+    const int last = skew + bytes > 16 ? (skew + bytes - 1) / 8 : 1, end = 8 * (margin + 1);
+    crew.for_each(last - 1, [&](int i) {
+      ptx::copy_async(room + margin + 1 + i,
+                      reinterpret_cast<const uint64_t*>(from + 8 - skew) + i);
+    });
+    crew.for_each(2 * end, [&](int i) {  // The first and last words may be partly another row's.
+      const int place = i < end ? i : i + 8 * (last - 1), at = place - 8 * margin - skew;
+      const uint8_t byte = unsigned(at) < unsigned(bytes) ? from[at] : 0;
+      reinterpret_cast<uint8_t*>(room)[place] = at == n / 8 ? byte & ((1 << n % 8) - 1) : byte;
+    });
+  }
+
+  TORCHPQC_DEVICE Halves from(int bit) const {
+    return {halves + ((bit + 8 * skew) >> 5), bit + 8 * skew};
+  }
+};
+
+}  // namespace
+}  // namespace torchpqc

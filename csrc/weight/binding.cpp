@@ -1,0 +1,28 @@
+#include "common/call.h"
+#include "gf2/kernels.h"
+#include "weight/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+void take_sizes(Call& call, FixedWeight& k) {
+  k.n = call.param(1, kMaxBits);
+  k.weight = call.param(1, k.n < kMaxWeight ? k.n : kMaxWeight);
+}
+
+const Binding<SampleKey> key("sample_key", [](Call& call, SampleKey& k) {
+  take_sizes(call, k);
+  k.limit = (1 << 24) / k.n * k.n;
+  k.reciprocal = UINT32_MAX / k.n;
+  call.output(k.out, {2, 8 * k.words()}, 8);
+  call.input(k.in, {32}, 8);
+});
+
+const Binding<SampleNoise> noise("sample_noise", [](Call& call, SampleNoise& k) {
+  take_sizes(call, k);
+  call.output(k.out, {8 * k.words()}, 8);
+  call.input(k.in, {4 * k.weight}, 4);
+});
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,53 @@
+#include "keccak/simd.h"
+#include "weight/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+using namespace keccak;
+
+// Every position visits every word.
+void scatter(const FixedWeight& k, uint8_t* to, const uint16_t* chosen) {
+  uint32_t word_of[kMaxWeight], bit_of[kMaxWeight];
+  for (int i = 0; i < k.weight; ++i)
+    word_of[i] = chosen[i] >> 5, bit_of[i] = 1u << (chosen[i] & 31);
+  U32 word{};
+  for (int lane = 0; lane < kLanes<U32>; ++lane) word[lane] = lane;
+  for (int left = 8 * k.words(); left > 0; left -= kVectorBytes, to += kVectorBytes) {
+    U32 bits{};
+    for (int i = 0; i < k.weight; ++i) bits |= U32(word == word_of[i]) & bit_of[i];
+    std::memcpy(to, &bits, left < kVectorBytes ? left : kVectorBytes);
+    word += kLanes<U32>;
+  }
+}
+
+}  // namespace
+
+template <>
+void SampleKey::cpu<kIsa>(Range range) const {
+  for (uint32_t row = range.begin; row < range.end; ++row) {
+    States states;  // Only the first is used: scattering takes longer than the few permutations.
+    for (int i = 0; i < 4; ++i) states.word[i] ^= load<uint64_t>(in[row] + 8 * i);
+    states.word[4] ^= kShakePad;
+    states.word[kShake256Rate / 8 - 1] ^= kLastBit;
+    int at = kShake256Rate;
+    uint16_t chosen[2][kMaxWeight];
+    choose(chosen[0], chosen[1], [&] {
+      if (at == kShake256Rate) states.permute(), at = 0;
+      const uint8_t byte = states.word[at / 8][0] >> 8 * (at % 8);
+      return ++at, byte;
+    });
+    for (int i = 0; i < 2; ++i) scatter(*this, out[row] + 8 * words() * i, chosen[i]);
+  }
+}
+
+template <>
+void SampleNoise::cpu<kIsa>(Range range) const {
+  for (uint32_t row = range.begin; row < range.end; ++row) {
+    uint16_t chosen[kMaxWeight];
+    choose(chosen, reinterpret_cast<const uint32_t*>(in[row]));
+    scatter(*this, out[row], chosen);
+  }
+}
+
+}  // namespace torchpqc

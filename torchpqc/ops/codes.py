@@ -1,0 +1,117 @@
+"""The two error-correcting codes of HQC, on rows of bytes.
+
+Reed-Solomon is over GF(2)[z] / modulus, with generator roots alpha^1 to alpha^(2 errors).
+A word is 2 errors bytes of parity, then a message of 1 to 32 bytes. It corrects 1 to 31 errors.
+
+Reed-Muller is RM(1, 7), with each word of 16 bytes repeated 1 to 15 times. Bit p of the word for a
+byte b is its top bit plus the parity of b & (p ^ flip).
+"""
+
+import functools
+
+from torch import Tensor, uint8
+
+from ._call import Call
+from ._library import op
+
+_FIELD = "int errors, *, int modulus=283, int alpha=3, str? method=None) -> Tensor"
+_REPEATED = "int copies, *, int flip=7, str? method=None) -> Tensor"
+
+
+@functools.cache
+def _generates(modulus: int, alpha: int) -> bool:
+    power, seen = 1, set()
+    for _ in range(255):
+        product = 0
+        for bit in reversed(range(8)):
+            product = product << 1 ^ (product >> 7) * modulus ^ (alpha >> bit & 1) * power
+        seen.add(power := product)
+    return len(seen) == 255 and power == 1
+
+
+def _reed_solomon(
+    call: Call, rows: Tensor, decode: bool, code: tuple[int, int, int], out: Tensor | None
+) -> Tensor:
+    errors, modulus, alpha = code
+    parity = 2 * call.integer("errors", errors, 1, 31)
+    call.integer("modulus", modulus, 256, 511)
+    if not _generates(int(modulus), int(call.integer("alpha", alpha, 2, 255))):
+        raise ValueError(f"{call.op}: alpha: expected a generator modulo {modulus}, got {alpha}")
+    name, extra = ("word", parity) if decode else ("message", 0)
+    size = call.input(name, rows, uint8, None)
+    k = call.integer(f"{name}: bytes in a row", size, extra + 1, extra + 32) - extra
+    out = call.output(out, uint8, k if decode else k + parity)
+    call.launch("reed_solomon", decode, k, *code)
+    return out
+
+
+@op(f"(Tensor message, {_FIELD}")
+def rs_encode(
+    message: Tensor,
+    errors: int,
+    *,
+    modulus: int = 0x11B,
+    alpha: int = 3,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The Reed-Solomon word of a message: [..., k] to [..., 2 errors + k]."""
+    code = errors, modulus, alpha
+    return _reed_solomon(Call("rs_encode", method, message), message, False, code, out)
+
+
+@op(f"(Tensor word, {_FIELD}")
+def rs_decode(
+    word: Tensor,
+    errors: int,
+    *,
+    modulus: int = 0x11B,
+    alpha: int = 3,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The message of a word with at most `errors` wrong bytes. With more it is junk, unmarked."""
+    return _reed_solomon(Call("rs_decode", method, word), word, True, (errors, modulus, alpha), out)
+
+
+def _word_bytes(call: Call, copies: int, flip: int) -> int:
+    call.integer("flip", flip, 0, 127)
+    return 16 * call.integer("copies", copies, 1, 15)
+
+
+@op(f"(Tensor message, Tensor error, {_REPEATED}")
+def rm_encode(
+    message: Tensor,
+    error: Tensor,
+    copies: int,
+    *,
+    flip: int = 7,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The Reed-Muller words of a message [..., m], plus an error [..., 16 copies m]."""
+    call = Call("rm_encode", method, message)
+    size = _word_bytes(call, copies, flip) * call.input("message", message, uint8, None)
+    call.input("error", error, uint8, size)
+    out = call.output(out, uint8, size)
+    call.launch("reed_muller", False, copies, flip)
+    return out
+
+
+@op(f"(Tensor words, {_REPEATED}")
+def rm_decode(
+    words: Tensor,
+    copies: int,
+    *,
+    flip: int = 7,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The nearest message: [..., 16 copies m] to [..., m]. Ties go to the lowest seven bits."""
+    call = Call("rm_decode", method, words)
+    step = _word_bytes(call, copies, flip)
+    out = call.output(
+        out, uint8, call.multiple("words", call.input("words", words, uint8, None), step)
+    )
+    call.launch("reed_muller", True, copies, flip)
+    return out

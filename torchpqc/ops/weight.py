@@ -1,0 +1,51 @@
+"""HQC's samplers of vectors with `weight` ones among n bits, for a weight up to 160.
+
+A vector is packed as for `gf2_mul`, and padded with zeros to a multiple of 8 bytes.
+"""
+
+from torch import Tensor, uint8
+
+from ._call import Call
+from ._library import op
+from .gf2 import MAX_BITS
+
+_MAX_WEIGHT = 160
+
+
+def padded_bytes(n: int) -> int:
+    return (n + 63) // 64 * 8
+
+
+def _check_sizes(call: Call, n: int, weight: int) -> None:
+    call.integer("n", n, 1, MAX_BITS)
+    call.integer("weight", weight, 1, min(n, _MAX_WEIGHT))
+
+
+@op("(Tensor seed, int n, int weight, *, str? method=None) -> Tensor")
+def sample_weight_pair(
+    seed: Tensor, n: int, weight: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Two uniform vectors by rejection from SHAKE256(seed): [..., 32] to [..., 2, padded].
+
+    The time shows which candidates were skipped. That is harmless for a key, but reveals a seed
+    that an attacker can guess, as in re-encryption.
+    """
+    call = Call("sample_weight_pair", method, seed)
+    _check_sizes(call, n, weight)
+    call.input("seed", seed, uint8, 32)
+    out = call.output(out, uint8, 2, padded_bytes(n))
+    call.launch("sample_key", n, weight)
+    return out
+
+
+@op("(Tensor data, int n, int weight, *, str? method=None) -> Tensor")
+def sample_weight(
+    data: Tensor, n: int, weight: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """A nearly uniform vector in constant time: random bytes [..., 4 weight] to [..., padded]."""
+    call = Call("sample_weight", method, data)
+    _check_sizes(call, n, weight)
+    call.input("data", data, uint8, 4 * weight)
+    out = call.output(out, uint8, padded_bytes(n))
+    call.launch("sample_noise", n, weight)
+    return out
