@@ -43,7 +43,8 @@ def tmvp(device: torch.device, batch: int) -> Iterator[Figure]:
 
 
 def _is_gf2_mul(a: Tensor, b: Tensor, result: Tensor) -> bool:
-    return to_bytes(result[-1]) == reference.gf2_mul(to_bytes(a[-1]), to_bytes(b[-1]), _HQC_BITS)
+    last: list[bytes] = [to_bytes(tensor[-1]) for tensor in (a, b, result)]
+    return last[2] == reference.gf2_mul(last[0], last[1], _HQC_BITS)
 
 
 def gf2_mul(device: torch.device, batch: int) -> Iterator[Figure]:

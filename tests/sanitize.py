@@ -13,4 +13,7 @@ for kem in map(torchpqc.kem, torchpqc.schemes()):
     for keys in (slice(None), slice(None), 0):  # The second time from plans.
         ss, ct = kem.encapsulate(pk[keys], batch=3)
         assert torch.equal(kem.decapsulate(sk[keys], ct), ss)
+for method in CUDA_METHODS:  # At the largest size, where a row takes several warps.
+    with torchpqc.ops.use_method(method):
+        torchpqc.kem("HQC-5-v5.1").keygen(device="cuda")
 print("Every kernel has run.")

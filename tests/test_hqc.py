@@ -27,11 +27,35 @@ def test_vectors_of_the_official_code(device, level):
 
 
 @pytest.mark.parametrize(
-    ("name", "level"), [("HQC-1", 1), ("hqc_128", 1), ("HQC-192", 3), ("HQC-5", 5), ("hqc", 3)]
+    ("name", "level"),
+    [
+        ("HQC-1", 1),
+        ("hqc_128", 1),
+        ("HQC-192", 3),
+        ("HQC-5", 5),
+        ("hqc", 3),
+        ("HQC-192-v5.1", 3),
+        ("HQC-1-v5.0.0", 1),
+    ],
 )
 def test_a_name_without_a_revision_is_refused(name, level):
-    with pytest.raises(ValueError, match=rf"HQC-{level}-v5\.1.*liboqs.*2026.*pqcrypto.*v5\.0\.0"):
+    with pytest.raises(
+        ValueError, match=rf"(mean|-1-v5.1 or) HQC-{level}-v5\.1.*liboqs.*2026.*pqcrypto.*v5\.0\.0"
+    ):
         torchpqc.kem(name)
+
+
+def test_the_slips_of_hqc_are_named():
+    kem, x = hqc(3), exchange(hqc(3))
+    for hint, call in [
+        ("older revision", lambda: kem.decapsulate(x.seed.new_zeros(4602), x.ciphertext)),
+        ("older revision", lambda: kem.decapsulate(x.seed.new_zeros(4586), x.ciphertext)),
+        ("older revision", lambda: kem.encapsulate(x.seed.new_zeros(4522))),
+        ("drop the last 16 bytes", lambda: kem.hazmat.decrypt(x.secret_key, x.ciphertext)),
+        ("24 bytes at this level", lambda: kem.encapsulate_from_seed(x.public_key, x.seed[:32])),
+    ]:
+        with pytest.raises(ValueError, match=hint):
+            call()
 
 
 @on_every_backend("gf2_mul")

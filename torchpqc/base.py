@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from . import errors, randomness
-from .families import AMBIGUOUS, SCHEMES
+from .families import SCHEMES, hqc
 from .families.scheme import Status
 from .operations import OPERATIONS
 
@@ -176,7 +176,6 @@ def _plain(name: str) -> str:
 
 
 _NAMES = {_plain(name): name for name in SCHEMES}
-_ADVICE = {_plain(name): advice for name, advice in AMBIGUOUS.items()}
 
 
 def _official_name(name: str) -> str:
@@ -185,7 +184,7 @@ def _official_name(name: str) -> str:
     if _plain(name) in _NAMES:
         return _NAMES[_plain(name)]
     near = [_NAMES[match] for match in difflib.get_close_matches(_plain(name[:64]), _NAMES)]
-    advice = _ADVICE.get(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
+    advice = hqc.advice(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
     hint = f". {advice}" if advice else ""
     raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")
 

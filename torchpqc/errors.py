@@ -81,6 +81,8 @@ def require_size(scheme: Scheme, field: str, tensor: Tensor) -> None:
 
 def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
     got, expected = shape[-1], scheme.size(field)
+    if own := scheme.size_hint(field, got):
+        return f". {own}"
     fields = ("public_key", "secret_key", "ciphertext", "shared_secret")
     if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
         return f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"

@@ -25,7 +25,7 @@ TORCHPQC_SHARED void rm_encode(const ReedMuller& k, uint32_t row, int n) {
 }
 
 // The nearest word, by the Walsh-Hadamard transform of the copies' votes. Ties go to the lowest
-// byte.
+// seven bits.
 TORCHPQC_SHARED void rm_decode(const ReedMuller& k, uint32_t row, int symbol) {
   const auto* word = reinterpret_cast<const uint64_t*>(k.in[row]) + 2 * k.copies * symbol;
   uint64_t votes[2][4] = {};  // Nibble n of [half][j] counts the ones at bit 64 half + 4n + j.

@@ -4,16 +4,9 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "common/stack.h"
+
 namespace torchpqc {
-namespace {
-
-// Overwrites the stack that a kernel, called from the same frame, has just left its secrets in.
-__attribute__((noinline)) void wipe_stack() {
-  char frames[32 << 10];  // Twice the largest frame that the build lets a CPU kernel have.
-  explicit_bzero(frames, sizeof frames);
-}
-
-}  // namespace
 
 Registry& kernels() {
   static Registry registry;

@@ -1,4 +1,5 @@
 #include "common/simd.h"
+#include "common/stack.h"
 #include "gf2/kernels.h"
 
 namespace torchpqc {
@@ -24,7 +25,8 @@ void add(uint64_t* sum, const uint64_t* a, const uint64_t* b, int words) {
 
 // Adds t[i - j] v[j] to words i and i + 1 of out, for i and j below `size`. Karatsuba's three
 // products for four are those of split.cuh. It uses 3 size words of `spare` at most.
-void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v, int size, uint64_t* spare) {
+__attribute__((noinline)) void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v,
+                                            int size, uint64_t* spare) {
   if (size <= kDirectWords) {
     Pairs carried{};
     for (int i = 0; i < size; i += kChunk) {
@@ -51,10 +53,13 @@ void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v, int size,
   add_toeplitz(out + half, sums + size, v, half, spare + 3 * half);
 }
 
-// Larger than the stack that Call wipes.
+// Larger than the stack that Call wipes, so it wipes itself and the frames below it.
 struct Workspace {
   uint64_t t[2 * kMostWords], v[kMostWords], out[kMostWords + 1], spare[3 * kMostWords];
-  ~Workspace() { explicit_bzero(this, sizeof *this); }
+  ~Workspace() {
+    explicit_bzero(this, sizeof *this);
+    wipe_stack();
+  }
 };
 
 void read_vector(uint64_t* words, int size, const uint8_t* from, const Gf2Mul& k) {

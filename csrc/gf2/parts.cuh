@@ -105,7 +105,7 @@ struct ByWarps {
                                       int first, int gap) {
     const int g = threadIdx.x % kWarp / 4, q = threadIdx.x % 4;
     uint32_t sums[4][kColumnTiles][4] = {};
-#pragma unroll 1
+#pragma unroll 2
     for (int step = 0; step <= m; step += 4) {
       const int k = step + q;
       const auto word = [&](int j) { return unsigned(j) < unsigned(m) ? v[j] : 0; };
@@ -120,9 +120,8 @@ struct ByWarps {
       }
 #pragma unroll
       for (int n = 0; n < kColumnTiles; ++n) {
-        if (first + gap * n >= m) break;
-        const uint64_t window =
-            t[first + gap * n + g + k];  // Past the part only where it is unused.
+        // Past the part this meets only zeros or unused columns, and it never passes the last v.
+        const uint64_t window = t[first + gap * n + g + k];
 #pragma unroll
         for (int i = 0; i < 4; ++i) ptx::mma_bits(sums[i][n], rows[i], window, window >> 32);
       }

@@ -12,6 +12,7 @@ void take_sizes(Call& call, FixedWeight& k) {
 
 const Binding<SampleKey> key("sample_key", [](Call& call, SampleKey& k) {
   take_sizes(call, k);
+  k.tail = call.param(0, UINT16_MAX);
   k.limit = (1 << 24) / k.n * k.n;
   k.reciprocal = UINT32_MAX / k.n;
   call.output(k.out, {2, 8 * k.words()}, 8);

@@ -28,7 +28,7 @@ void SampleKey::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     States states;  // Only the first is used: scattering takes longer than the few permutations.
     for (int i = 0; i < 4; ++i) states.word[i] ^= load<uint64_t>(in[row] + 8 * i);
-    states.word[4] ^= kShakePad;
+    states.word[4] ^= tail;
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
     int at = kShake256Rate;
     uint16_t chosen[2][kMaxWeight];

@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kWarp) sample_key(const __grid_constant__ Samp
   uint32_t *const second = first + position_words(k.weight), *const block =
                                                                  second + position_words(k.weight);
   const auto* seed = reinterpret_cast<const uint64_t*>(k.in[row_of_thread(k)]);
-  ThreadState state{{seed[0], seed[1], seed[2], seed[3], kShakePad}};
+  ThreadState state{{seed[0], seed[1], seed[2], seed[3], k.tail}};
   state.word[kShake256Rate / 8 - 1] = kLastBit;
   int at = kShake256Rate;
   k.choose(reinterpret_cast<uint16_t*>(first), reinterpret_cast<uint16_t*>(second), [&] {

@@ -26,6 +26,7 @@ struct FixedWeight : Batch {
 
 // Two vectors, one after the other, by rejection from the stream SHAKE256(in).
 struct SampleKey : FixedWeight {
+  uint64_t tail;  // What follows the seed: a byte of the caller's, if any, and SHAKE's padding.
   uint32_t limit, reciprocal;  // n floor(2^24 / n) and floor((2^32 - 1) / n)
   TORCHPQC_BACKENDS
 

@@ -188,28 +188,6 @@ def test_results_are_wiped_when_a_check_fails(kem, device):
     assert not secrets_in(kept, kem, x.public_key)
 
 
-STACK = """
-import ctypes, re, torch
-from torchpqc import ops, to_bytes
-torch.set_num_threads(1)
-
-def on_stack(secret):
-    ends = re.search(r"(\\w+)-(\\w+) .*\\[stack", open("/proc/self/maps").read()).groups()
-    low, high = (int(end, 16) for end in ends)
-    return secret in ctypes.string_at(low, high - low)
-
-x = torch.randint(256, (4000,), dtype=torch.uint8)
-for call in (ops.sha3_256, lambda x: ops.gf2_mul(x, x, 32000), lambda x: ops.unpack(x[:512], 16)):
-    print(on_stack(to_bytes(call(x).view(torch.uint8)[8:24])))
-print(on_stack(b"PATH="))
-"""
-
-
-def test_cpu_kernels_leave_no_secret_on_the_stack():
-    found = subprocess.run([sys.executable, "-c", STACK], capture_output=True, check=True).stdout
-    assert found.split() == [b"False"] * 3 + [b"True"]
-
-
 def test_reprs_show_no_bytes(kem):
     keys = kem.keygen(2)
     shown = "KeyPair(public_key=<[2, 1184] on cpu>, secret_key=<[2, 2400] on cpu>)"

@@ -135,6 +135,7 @@ CASES = [
     *(Case("spare_bits_clear", u8(size), n) for size, n in ((6, 15), (0, 3), (2, 16))),
     *(Case("sample_weight", u8(4 * w), n, w) for n, w in ((600, 33), (1, 1), (65536, 160))),
     *(Case("sample_weight_pair", u8(32), n, w) for n, w in ((600, 33), (1, 1), (60001, 160))),
+    Case("sample_weight_pair", u8(32), 99, 5, suffix=1),
     *(
         Case(op, u8(k + 2 * errors * (op == "rs_decode")), errors, **field)
         for op in ("rs_encode", "rs_decode")

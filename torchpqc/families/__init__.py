@@ -6,6 +6,3 @@ from .scheme import Scheme
 SCHEMES: dict[str, Scheme] = {
     scheme.name: scheme for family in (mlkem, saber, hqc) for scheme in family.SCHEMES
 }
-
-# Names that are refused on purpose, and what to tell whoever asks for one.
-AMBIGUOUS = hqc.AMBIGUOUS

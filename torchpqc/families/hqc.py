@@ -1,6 +1,7 @@
 """HQC. Its revisions have equal sizes and different bytes, so every name includes one."""
 
 import functools
+import re
 from typing import NamedTuple
 
 from torch import Tensor
@@ -12,6 +13,11 @@ from ..ops.weight import padded_bytes
 from .scheme import Check, Scheme, Status, Step, public_rows, secret_rows, split
 
 SALT_BYTES = 16
+_WHY = (
+    "HQC's revisions have different bytes, so a name includes one. Note that liboqs 0.16 speaks "
+    "the snapshot of February 2026 and pqcrypto 1.0.0 speaks v5.0.0: neither interoperates "
+    "with v5.1"
+)
 
 
 class Code(NamedTuple):
@@ -27,7 +33,7 @@ CODES = {1: Code(17669, 16, 15, 3), 3: Code(35851, 24, 16, 5), 5: Code(57637, 32
 
 
 class Revision(NamedTuple):
-    """The constants that have changed from one revision to the next."""
+    """The constants that differ between revisions. Older ones also store a longer secret key."""
 
     name: str
     status: Status
@@ -36,6 +42,7 @@ class Revision(NamedTuple):
     alpha: int
     flip: int  # Of the order of bits in a Reed-Muller word.
     key_suffixes: dict[int, int]  # By level: what follows the secret key in its stream.
+    stream_suffix: int | None  # What follows the seed of every other stream.
 
 
 V5_1 = Revision(
@@ -46,6 +53,7 @@ V5_1 = Revision(
     alpha=3,
     flip=7,
     key_suffixes={level: code.k for level, code in CODES.items()},
+    stream_suffix=None,
 )
 
 
@@ -75,6 +83,7 @@ class Hqc(Scheme):
         self.n, self.k, self.delta, self.copies = CODES[level]
         self.w, self.wr = revision.weights[level]
         self.key_suffix = revision.key_suffixes[level]
+        self.suffix = revision.stream_suffix
         self.u_bytes = vector_bytes(self.n)
         self.v_bytes = 16 * self.copies * (self.k + 2 * self.delta)
         self.message_bytes = self.k
@@ -86,6 +95,21 @@ class Hqc(Scheme):
     @property
     def inner_ciphertext_bytes(self) -> int:
         return self.u_bytes + self.v_bytes
+
+    def size_hint(self, field: str, size: int) -> str | None:
+        round_4_key = self.public_key_bytes + 8
+        older = {
+            ("secret_key", self.public_key_bytes + 64 + self.k),
+            ("secret_key", round_4_key + 40 + self.k),
+            ("public_key", round_4_key),
+        }
+        if (field, size) in older:
+            return f"That size belongs to an older revision. {_WHY}"
+        if (field, size) == ("inner_ciphertext", self.ciphertext_bytes):
+            return f"The inner ciphertext has no salt: drop the last {SALT_BYTES} bytes"
+        if field in ("message", "encapsulation_seed") and size == 32:
+            return f"A message has {self.k} bytes at this level, and a seed is one and a salt"
+        return None
 
     def scratch_bytes(self) -> tuple[int, int]:
         vector, hashes = padded_bytes(self.n), 512
@@ -108,7 +132,7 @@ class Hqc(Scheme):
 
     def expand_h(self, seed_ek: Tensor) -> Tensor:
         size = padded_bytes(self.n)  # Whole words are quicker to write.
-        h = ops.shake256(seed_ek, length=size, out=public_rows(seed_ek, size))
+        h = ops.shake256(seed_ek, suffix=self.suffix, length=size, out=public_rows(seed_ek, size))
         return h[..., : self.u_bytes]
 
     def expand_secrets(self, sk: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -116,7 +140,8 @@ class Hqc(Scheme):
         stream = ops.shake256(sk, suffix=self.key_suffix, length=32 + self.k)
         seed_pke, sigma = split(stream, 32, self.k)
         seed_dk, seed_ek = split(I(seed_pke), 32, 32)
-        y, x = ops.sample_weight_pair(seed_dk, self.n, self.w)[..., : self.u_bytes].unbind(-2)
+        pair = ops.sample_weight_pair(seed_dk, self.n, self.w, suffix=self.suffix)
+        y, x = pair[..., : self.u_bytes].unbind(-2)
         return y, x, sigma, seed_ek
 
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
@@ -127,7 +152,7 @@ class Hqc(Scheme):
 
     def encrypt_under(self, h: Tensor, s: Tensor, m: Tensor, theta: Tensor, c: Tensor) -> Tensor:
         u, v = split(c, self.u_bytes, self.v_bytes)
-        stream = ops.shake256(theta, length=12 * self.wr)
+        stream = ops.shake256(theta, suffix=self.suffix, length=12 * self.wr)
         noise = ops.sample_weight(stream.view(*theta.shape[:-1], 3, -1), self.n, self.wr)
         r2, e, r1 = noise[..., : self.u_bytes].unbind(-2)
         ops.gf2_mul_add(h, r2, r1, self.n, out=u)
@@ -176,16 +201,10 @@ class Hqc(Scheme):
 
 SCHEMES = [Hqc(level, V5_1) for level in CODES]
 
-_WHY = (
-    "HQC's revisions have equal sizes but different bytes, so the name must include one. Note that "
-    "liboqs 0.16 speaks the snapshot of February 2026 and pqcrypto 1.0.0 speaks v5.0.0: neither "
-    "interoperates with v5.1"
-)
-AMBIGUOUS = {
-    **{
-        f"HQC-{alias}": f"Did you mean HQC-{level}-{V5_1.name}? {_WHY}"
-        for level, code in CODES.items()
-        for alias in (level, 8 * code.k)
-    },
-    "HQC": f"Did you mean {' or '.join(scheme.name for scheme in SCHEMES)}? {_WHY}",
-}
+
+def advice(name: str) -> str | None:
+    """For an unknown name, in lower case and without hyphens, that asks for HQC."""
+    if not (asked := re.match(r"hqc(128|192|256|[135]?)", name)):
+        return None
+    meant = [s for s in SCHEMES if asked[1] in ("", str(8 * s.k)) or s.name[4] == asked[1]]
+    return f"Did you mean {' or '.join(scheme.name for scheme in meant)}? {_WHY}"

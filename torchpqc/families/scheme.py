@@ -65,6 +65,10 @@ class Scheme(ABC):
         size: int = getattr(self, f"{field}_bytes")
         return size
 
+    def size_hint(self, field: str, size: int) -> str | None:
+        """The likely slip behind a row of the wrong size, if this scheme has one of its own."""
+        return None
+
     @abstractmethod
     def scratch_bytes(self) -> tuple[int, int]:
         """The most that any algorithm allocates for each key, and for each row."""

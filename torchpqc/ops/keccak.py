@@ -19,6 +19,11 @@ _HASH = "(Tensor[] parts, *, int? suffix=None, str? method=None) -> Tensor"
 _XOF = "(Tensor[] parts, *, int length, int? suffix=None, str? method=None) -> Tensor"
 
 
+def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> tuple[int, int]:
+    """The bytes that end a message, as a number, and how many they are."""
+    return (pad, 1) if suffix is None else (call.integer("suffix", suffix, 0, 255) | pad << 8, 2)
+
+
 def _sponge(
     op: str,
     function: tuple[int, int],
@@ -30,7 +35,7 @@ def _sponge(
 ) -> Tensor:
     call, _ = take_parts(op, method, parts)
     rate, pad = function
-    tail = (pad, 1) if suffix is None else (call.integer("suffix", suffix, 0, 255) | pad << 8, 2)
+    tail = message_tail(call, suffix, pad)
     out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
     call.launch("sponge", rate, *tail, 0, call.warp_per_state(1))
     return out

@@ -8,6 +8,7 @@ from torch import Tensor, uint8
 from ._call import Call
 from ._library import op
 from .gf2 import MAX_BITS
+from .keccak import message_tail
 
 _MAX_WEIGHT = 160
 
@@ -21,11 +22,17 @@ def _check_sizes(call: Call, n: int, weight: int) -> None:
     call.integer("weight", weight, 1, min(n, _MAX_WEIGHT))
 
 
-@op("(Tensor seed, int n, int weight, *, str? method=None) -> Tensor")
+@op("(Tensor seed, int n, int weight, *, int? suffix=None, str? method=None) -> Tensor")
 def sample_weight_pair(
-    seed: Tensor, n: int, weight: int, *, method: str | None = None, out: Tensor | None = None
+    seed: Tensor,
+    n: int,
+    weight: int,
+    *,
+    suffix: int | None = None,
+    method: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """Two uniform vectors by rejection from SHAKE256(seed): [..., 32] to [..., 2, padded].
+    """Two vectors by rejection from SHAKE256(seed || suffix): [..., 32] to [..., 2, padded].
 
     The time shows which candidates were skipped. That is harmless for a key, but reveals a seed
     that an attacker can guess, as in re-encryption.
@@ -34,7 +41,7 @@ def sample_weight_pair(
     _check_sizes(call, n, weight)
     call.input("seed", seed, uint8, 32)
     out = call.output(out, uint8, 2, padded_bytes(n))
-    call.launch("sample_key", n, weight)
+    call.launch("sample_key", n, weight, message_tail(call, suffix)[0])
     return out
 
 

@@ -43,13 +43,15 @@ def _vector(positions: Iterable[int], n: int) -> bytes:
     return sum(1 << position for position in positions).to_bytes(-(-n // 64) * 8, "little")
 
 
-def sample_weight_pair(seed: bytes, n: int, weight: int) -> list[bytes]:
+def sample_weight_pair(
+    seed: bytes, n: int, weight: int, *, suffix: int | None = None
+) -> list[bytes]:
     stream, at, vectors = b"", 0, []
     for _ in range(2):
         chosen: set[int] = set()
         while len(chosen) < weight:
             if at + 3 > len(stream):
-                stream = shake256(seed, length=2 * at + 999)
+                stream = shake256(seed, length=2 * at + 999, suffix=suffix)
             if (candidate := _number(stream[at : at + 3])) < 2**24 // n * n:
                 chosen.add(candidate % n)
             at += 3
