@@ -1,8 +1,9 @@
 """A two-class timing test of decapsulation under one key, by Welch's t.
 
-Each measurement decapsulates a batch whose rows are all of one class, picked at random. Both
-classes are read and the chosen one lands in the same buffer, so only the bytes differ. The control
-also reads a table at addresses that depend on whether a row was rejected, and must be caught.
+Each measurement decapsulates a batch whose rows are all of one class, picked at random. A mask
+blends the two classes into one buffer, so that only the bytes differ. Selecting with torch.where
+will not do: it shows a difference even between two copies of the same bytes. The control adds a
+table read at addresses that depend on whether a row was rejected, and must be caught.
 """
 
 import functools
@@ -41,12 +42,15 @@ def largest_t(times: NDArray[np.float64], second: NDArray[np.bool_]) -> float:
 
 def _test(call: Callable[[], object], staged: Tensor, classes: tuple[Tensor, Tensor]) -> float:
     second = np.random.default_rng().random(MEASUREMENTS) < 0.5
-    choices = torch.from_numpy(second).to(staged.device)
+    masks = torch.from_numpy(second).to(staged.device, torch.uint8) * 255
+    first, difference = classes[0], classes[0] ^ classes[1]
     if staged.is_cuda:
         call = clock.replayed(call)
     times = np.empty(MEASUREMENTS)
     for i in range(MEASUREMENTS):
-        torch.where(choices[i], classes[1][i % _POOL], classes[0][i % _POOL], out=staged)
+        torch.bitwise_and(difference[i % _POOL], masks[i], out=staged).bitwise_xor_(
+            first[i % _POOL]
+        )
         times[i], _ = clock.once(call, staged.device)
     return largest_t(times, second)
 

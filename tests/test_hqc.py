@@ -142,6 +142,16 @@ def test_repeats_leave_the_weight_exact(backend):
         case.verify(*case.inputs((2,), backend.device))
 
 
+@on_every_backend("sample_weight")
+def test_samplers_with_several_rows_in_a_warp(backend):
+    rows = 1025 if backend.slow else 32_801
+    for case in (Case("sample_weight", u8(12), 70, 3), Case("sample_weight_pair", u8(32), 70, 3)):
+        (data,) = case.inputs((rows,), backend.device)
+        result = case(data)
+        for ends in (slice(70), slice(-70, None)):
+            case.check([data[ends]], [result[ends]])
+
+
 @every_level
 def test_each_spare_bit_of_a_ciphertext_rejects_with_its_own_secret(device, level):
     kem, n = hqc(level), CODES[level].n

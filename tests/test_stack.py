@@ -17,28 +17,27 @@ def stack():
     low, high = (int(end, 16) for end in ends)
     return np.frombuffer(ctypes.string_at(low, high - low), np.uint64)[::-1]
 
-def leaves_a_trace(call, choices):
-    # Counters change from call to call too, but not in step with the operands. Addresses may.
-    order, seen = [0, 1, 1, 0, 1, 0, 0, 1], []
-    operands = [tensor.clone() for tensor in choices[0]]
-    for choice in [0, *order]:
-        for operand, value in zip(operands, choices[choice]):
-            operand.copy_(value)
+def leaves_a_trace(call, operands, changes):
+    # Flips between two sets of values. Addresses and counters may follow the flips, but only what
+    # comes from the values follows the set.
+    flips, seen = [0, 0, 1, 0, 1, 1, 1, 0, 1], []
+    for flip in flips:
+        for operand, change in zip(operands, changes):
+            operand ^= change * flip
         call(*operands)
         seen.append(stack())
     words = np.stack([each[: len(seen[1])] for each in seen[1:]])
-    words[(words >> 40 > 0) & (words >> 47 == 0)] = 0
-    return ((words == words[order]).all(0) & (words[0] != words[1])).any()
+    return ((words == words[np.cumsum(flips[1:]) % 2]).all(0) & (words[0] != words[1])).any()
 
 def leaky(a, b):
     ctypes.CDLL(None).snprintf(None, 0, b"%x" * 1000, *a[0, :1000].tolist())
 
 large = Case("gf2_mul", u8(2209), u8(2209), 17669)
-print("control", leaves_a_trace(leaky, [large.inputs((2,), seed=seed) for seed in (0, 9)]))
+print("control", leaves_a_trace(leaky, *[large.inputs((2,), seed=seed) for seed in (0, 9)]))
 for case in [large, *(cases[0] for cases in BY_OP.values())]:
     for method in _C.instruction_sets:
         choices = [case.inputs((2,), seed=seed) for seed in (0, 9)]
-        print(case.op, method, leaves_a_trace(lambda *x: case(*x, method=method), choices))
+        print(case.op, method, leaves_a_trace(lambda *x: case(*x, method=method), *choices))
 """
 
 

@@ -1,4 +1,6 @@
 // A thread chooses the positions of a row. Then its warp turns those of each row into bits.
+#include <algorithm>
+
 #include "keccak/keccak.cuh"
 #include "weight/kernels.h"
 
@@ -60,12 +62,19 @@ TORCHPQC_DEVICE void scatter(const FixedWeight& k, uint64_t* to, const uint32_t*
   }
 }
 
-// A block is one warp, and thread i has `vectors` lists of positions from word i * pitch on.
+// A block is one warp. Threads without a row of their own go through the motions with its first.
+TORCHPQC_DEVICE const uint8_t* input_of_thread(const FixedWeight& k) {
+  const uint32_t first = blockIdx.x * k.rows_in_warp, row = first + threadIdx.x;
+  return k.in[int(threadIdx.x) < k.rows_in_warp && row < k.rows ? row : first];
+}
+
+// Thread i has `vectors` lists of positions from word i * pitch on.
 TORCHPQC_DEVICE void scatter_all(const FixedWeight& k, int vectors, const uint32_t* lists,
                                  int pitch) {
   __syncwarp();
 #pragma unroll 1
-  for (uint32_t i = 0, row = blockIdx.x * kWarp; i < kWarp && row < k.rows; ++i, ++row) {
+  for (uint32_t i = 0, row = blockIdx.x * k.rows_in_warp; int(i) < k.rows_in_warp && row < k.rows;
+       ++i, ++row) {
 #pragma unroll 1
     for (int j = 0; j < vectors; ++j) {
       scatter(k, reinterpret_cast<uint64_t*>(k.out[row]) + j * k.words(),
@@ -84,7 +93,7 @@ __global__ void __launch_bounds__(kWarp) sample_key(const __grid_constant__ Samp
   uint32_t* const first = lists + threadIdx.x * key_pitch(k.weight);
   uint32_t *const second = first + position_words(k.weight), *const block =
                                                                  second + position_words(k.weight);
-  const auto* seed = reinterpret_cast<const uint64_t*>(k.in[row_of_thread(k)]);
+  const auto* seed = reinterpret_cast<const uint64_t*>(input_of_thread(k));
   ThreadState state{{seed[0], seed[1], seed[2], seed[3], k.tail}};
   state.word[kShake256Rate / 8 - 1] = kLastBit;
   int at = kShake256Rate;
@@ -104,20 +113,26 @@ __global__ void __launch_bounds__(kWarp) sample_noise(const __grid_constant__ Sa
   auto* const lists = reinterpret_cast<uint32_t*>(ptx::dynamic_shared());
   const int pitch = position_words(k.weight);
   k.choose(reinterpret_cast<uint16_t*>(lists + threadIdx.x * pitch),
-           reinterpret_cast<const uint32_t*>(k.in[row_of_thread(k)]));
+           reinterpret_cast<const uint32_t*>(input_of_thread(k)));
   scatter_all(k, 1, lists, pitch);
+}
+
+// A warp scatters its rows in turn, so it takes fewer of them while the GPU has warps to spare.
+template <class Kernel>
+void launch_sampler(void (*function)(Kernel), Kernel k, Stream stream, int pitch) {
+  k.rows_in_warp = std::min<uint32_t>((k.rows + 1023) / 1024, kWarp);
+  launch(function, k, stream,
+         {.block = kWarp, .rows_in_block = k.rows_in_warp, .shared_bytes = 4 * kWarp * pitch});
 }
 
 }  // namespace
 
 void SampleKey::cuda(Stream stream) const {
-  launch(sample_key, *this, stream,
-         {.block = kWarp, .shared_bytes = 4 * kWarp * key_pitch(weight)});
+  launch_sampler(sample_key, *this, stream, key_pitch(weight));
 }
 
 void SampleNoise::cuda(Stream stream) const {
-  launch(sample_noise, *this, stream,
-         {.block = kWarp, .shared_bytes = 4 * kWarp * position_words(weight)});
+  launch_sampler(sample_noise, *this, stream, position_words(weight));
 }
 
 }  // namespace torchpqc

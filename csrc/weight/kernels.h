@@ -12,6 +12,7 @@ struct FixedWeight : Batch {
   Rows<uint8_t> out;
   Rows<const uint8_t> in;
   int n, weight;
+  int rows_in_warp;  // On a GPU.
 
   TORCHPQC_SHARED int words() const { return (n + 63) / 64; }
 
