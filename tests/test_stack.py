@@ -44,4 +44,5 @@ for case in [large, *(cases[0] for cases in BY_OP.values())]:
 def test_no_cpu_kernel_leaves_a_trace():
     run = subprocess.run([sys.executable, "-c", SCRIPT], cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert [line for line in run.stdout.splitlines() if "False" not in line] == ["control True"]
+    traces = [line for line in run.stdout.splitlines() if "False" not in line]
+    assert traces == ["control True"], traces

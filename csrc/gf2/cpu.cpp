@@ -25,8 +25,7 @@ void add(uint64_t* sum, const uint64_t* a, const uint64_t* b, int words) {
 
 // Adds t[i - j] v[j] to words i and i + 1 of out, for i and j below `size`. Karatsuba's three
 // products for four are those of split.cuh. It uses 3 size words of `spare` at most.
-__attribute__((noinline)) void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v,
-                                            int size, uint64_t* spare) {
+void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v, int size, uint64_t* spare) {
   if (size <= kDirectWords) {
     Pairs carried{};
     for (int i = 0; i < size; i += kChunk) {
@@ -68,31 +67,35 @@ void read_vector(uint64_t* words, int size, const uint8_t* from, const Gf2Mul& k
   words[k.words() - 1] &= bits_below(k.n, 64 * (k.words() - 1));
 }
 
+// In a frame of its own, so that whatever it spills lies below the workspace.
+__attribute__((noinline)) void multiply_row(const Gf2Mul& k, uint32_t row, Workspace& w) {
+  const int words = k.words();
+  int size = words + 1, levels = 0;  // One word more, for the carry into the first.
+  for (; size > kDirectWords; ++levels) size = (size + 1) / 2;
+  size = (size + kChunk - 1) / kChunk * kChunk << levels;
+  uint64_t* const bit_zero = w.t + size + 1;
+  read_vector(w.v, size, k.a[row], k);
+  std::memset(w.t, 0, 8 * (size + 1));
+  read_vector(bit_zero, size - 1, k.b[row], k);
+  const int shift = 64 * words - k.n;  // The second copy of b ends just below bit 0.
+  for (int i = 0; i < words; ++i) {
+    bit_zero[i - words] = bit_zero[i] << shift | (i ? bit_zero[i - 1] >> 1 >> (63 - shift) : 0);
+  }
+  std::memset(w.out, 0, 8 * (size + 1));
+  if (k.addend_bytes) std::memcpy(w.out + 1, k.addend[row], k.addend_bytes);
+  add_toeplitz(w.out, w.t + size, w.v, size, w.spare);
+  w.out[words] &= bits_below(k.n, 64 * (words - 1));
+  if (k.out_bytes) std::memcpy(k.out[row], w.out + 1, k.out_bytes);
+}
+
 }  // namespace
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wframe-larger-than="
 template <>
 void Gf2Mul::cpu<kIsa>(Range range) const {
-  int size = words() + 1, levels = 0;  // One word more, for the carry into the first.
-  for (; size > kDirectWords; ++levels) size = (size + 1) / 2;
-  size = (size + kChunk - 1) / kChunk * kChunk << levels;
-  Workspace w;
-  uint64_t* const bit_zero = w.t + size + 1;
-  for (uint32_t row = range.begin; row < range.end; ++row) {
-    read_vector(w.v, size, a[row], *this);
-    std::memset(w.t, 0, 8 * (size + 1));
-    read_vector(bit_zero, size - 1, b[row], *this);
-    const int shift = 64 * words() - n;  // The second copy of b ends just below bit 0.
-    for (int i = 0; i < words(); ++i) {
-      bit_zero[i - words()] = bit_zero[i] << shift | (i ? bit_zero[i - 1] >> 1 >> (63 - shift) : 0);
-    }
-    std::memset(w.out, 0, 8 * (size + 1));
-    if (addend_bytes) std::memcpy(w.out + 1, addend[row], addend_bytes);
-    add_toeplitz(w.out, w.t + size, w.v, size, w.spare);
-    w.out[words()] &= bits_below(n, 64 * (words() - 1));
-    if (out_bytes) std::memcpy(out[row], w.out + 1, out_bytes);
-  }
+  Workspace workspace;
+  for (uint32_t row = range.begin; row < range.end; ++row) multiply_row(*this, row, workspace);
 }
 #pragma GCC diagnostic pop
 
