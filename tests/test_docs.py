@@ -1,0 +1,64 @@
+"""The examples of the docs run, and their tables and lists are current."""
+
+import re
+
+import pytest
+import torch
+
+import torchpqc
+from bench import report
+from native_build import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+def test_examples_run(page):
+    names = {}
+    for example in examples(page):
+        if torch.cuda.is_available() or "torch.cuda.graph" not in example:
+            exec(example, names)
+    assert "torchpqc" in names
+
+
+@every_page
+def test_tables_match_the_saved_figures(page):
+    assert report.with_tables(page.read_text()) == page.read_text()
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("api.md", torchpqc.__all__),
+        ("ops.md", torchpqc.ops.__all__),
+        ("schemes.md", torchpqc.schemes()),
+    ],
+)
+def test_every_public_name_is_documented(page, names):
+    words = set(re.findall(r"[\w-]+(?:\.\d)?", (ROOT / "docs" / page).read_text()))
+    assert set(names) <= words
+
+
+@pytest.mark.parametrize("kem", torchpqc.schemes(), indirect=True)
+def test_the_table_of_sizes(kem):
+    fields = ("public_key", "secret_key", "ciphertext", "keygen_seed", "encapsulation_seed")
+    sizes = " | ".join(str(getattr(kem, f"{field}_bytes")) for field in fields)
+    assert f"| `{kem.name}` | {kem.status} | {sizes} |" in (ROOT / "docs/schemes.md").read_text()
+
+
+def test_the_headline_figures_are_those_of_the_full_table():
+    full = (ROOT / "docs/performance.md").read_text().replace(" M/s", "")
+    rows = re.findall(r"^\| \S+ \| [\d,]+ \|.*", PAGES[0].read_text(), re.MULTILINE)
+    assert rows
+    assert [row for row in rows if row not in full] == []
