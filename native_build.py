@@ -130,6 +130,14 @@ def nvcc_command(nvcc: Path) -> list[str]:
     return [str(nvcc), "-std=c++20", "-O3", "-lineinfo", *host]
 
 
+def library_folders(nvcc: Path) -> list[Path]:
+    """Where the CUDA runtime may be. It asks nvcc, whose own path is often that of a wrapper."""
+    command = [str(nvcc), "--dryrun", "-ccbin", CXX[-1], "-c", "any.cu"]
+    settings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    home = Path(re.findall(r"_HERE_=(.+)", settings)[0]).parent
+    return [home / "lib", home / "lib64", *map(Path, re.findall(r'"-L([^"]+)"', settings))]
+
+
 def _cuda_kernels(build: Build, nvcc: Path, gpus: list[str]) -> list[Path]:
     command = [*nvcc_command(nvcc), "-c"]
     for gpu in gpus:
@@ -159,7 +167,7 @@ def extension(build: Build) -> Path:
         version, gpus = re.findall(r"V(\d[\d.]+)", banner.stdout)[0], architectures()
         cxx.append("-DTORCHPQC_CUDA")
         objects += _cuda_kernels(build, nvcc, gpus)
-        libraries += [f"-L{nvcc.parents[1] / folder}" for folder in ("lib", "lib64")]
+        libraries += [f"-L{folder}" for folder in library_folders(nvcc)]
         libraries += ["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-Wl,--exclude-libs,ALL"]
     for source in sorted([*CSRC.glob("*/binding.cpp"), *CSRC.glob("common/*.cpp")]):
         objects.append(build.compile(source, cxx))

@@ -6,7 +6,7 @@ import pytest
 
 import native_build
 
-from .support.tools import program
+from .support.tools import nvcc, program
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,14 @@ def test_the_choice_of_nvcc(monkeypatch):
     monkeypatch.setenv("TORCHPQC_CPU_ONLY", "0")
     with pytest.raises(SystemExit, match="'no-such-nvcc', which is not a program"):
         native_build.find_nvcc()
+
+
+@pytest.mark.host
+def test_the_runtime_is_found_behind_a_wrapper(tmp_path):
+    (wrapper := tmp_path / "nvcc").write_text(f'#!/bin/sh\nexec "{nvcc()}" "$@"\n')
+    wrapper.chmod(0o755)
+    folders = native_build.library_folders(wrapper)
+    assert any((folder / "libcudart_static.a").exists() for folder in folders)
 
 
 @pytest.mark.host

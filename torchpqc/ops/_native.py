@@ -8,7 +8,7 @@ from torch import Tensor
 from . import _recording
 
 try:
-    from .. import _C
+    import torchpqc._C as _C  # A relative import would blame a missing file on a cycle.
 except ImportError as error:
     raise ImportError(
         f"torchpqc's kernels did not load ({error}). They need torch 2.10 or newer, and this is "
