@@ -71,11 +71,6 @@ def objects(tool):
     return found
 
 
-def link(tool, parts, executable):
-    subprocess.run([*CXX, *FLAGS[tool], "-no-pie", *parts, "-o", executable], check=True)
-    return executable
-
-
 @functools.cache
 def shared(tool):
     """The host of the unchanged sources. It starts again after a fault."""

@@ -34,6 +34,8 @@ def serving(tool, copy, source):
     original = native_build.Build().folder / (source.partition(".")[0] + suffix)
     parts = list(host.objects(tool))
     parts[parts.index(original)] = compiled(copy, source, command)
-    faulty = host.Host(tool, host.link(tool, parts, copy / "host"))
+    link = [*native_build.CXX, *host.FLAGS[tool], *parts, "-o", copy / "host"]
+    subprocess.run(link, check=True)
+    faulty = host.Host(tool, copy / "host")
     with contextlib.closing(faulty), faulty.serving(*backends):
         yield

@@ -78,7 +78,7 @@ class Hqc(Scheme):
 
     def __init__(self, level: int, revision: Revision) -> None:
         self.name = f"HQC-{level}-{revision.name}"
-        self.status = revision.status
+        self.level, self.status = level, revision.status
         self.revision = revision
         self.n, self.k, self.delta, self.copies = CODES[level]
         self.w, self.wr = revision.weights[level]
@@ -117,7 +117,7 @@ class Hqc(Scheme):
         return 4 * vector + product + hashes, 7 * vector + product + 12 * self.wr + hashes
 
     def spare_bits_check(self, pk: Tensor, ok: Tensor) -> None:
-        """No key pair has such a key, so no exchange under it could succeed."""
+        """Keygen never sets a spare bit, so no exchange could succeed under a key with one."""
         ops.spare_bits_clear(pk[..., 32:], self.n, out=ok)
 
     def encode(self, m: Tensor, error: Tensor) -> Tensor:
@@ -206,5 +206,5 @@ def advice(name: str) -> str | None:
     """For an unknown name, in lower case and without hyphens, that asks for HQC."""
     if not (asked := re.match(r"hqc(128|192|256|[135]?)", name)):
         return None
-    meant = [s for s in SCHEMES if asked[1] in ("", str(8 * s.k)) or s.name[4] == asked[1]]
+    meant = [s for s in SCHEMES if asked[1] in ("", str(s.level), str(8 * s.k))]
     return f"Did you mean {' or '.join(scheme.name for scheme in meant)}? {_WHY}"

@@ -59,7 +59,7 @@ class KPke(ModuleLattice):
 
     def decrypt(self, dk: Tensor) -> Step:
         """Algorithm 15."""
-        s_hat = dk[..., : self.p.vector_bytes]
+        s_hat = self.fields(dk)[0]
         return lambda c, m=None: ops.kpke_decrypt(s_hat, c, self.p.k, out=m)
 
 

@@ -67,11 +67,11 @@ def choose(op: str, asked: str | None, device: torch.device) -> str:
             return method
         if asked is None:
             return "native"
-    hint = ""
     if asked is None:  # The op at hand may have nothing to do with it.
         where, available = "use_method", methods(device)
     else:
         where, available = op, methods(device, op)
+    hint = ""
     if method == "triton" and method in _offered(op if asked else None):
         hint = " (it needs the triton package, and on a CPU also TRITON_INTERPRET=1)"
     expected = ", ".join(available)

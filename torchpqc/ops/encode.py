@@ -14,6 +14,12 @@ def packed_bytes(bits: int) -> int:
     return N // 8 * bits
 
 
+def polynomials(data: Tensor, bits: int) -> Tensor:
+    """A view of packed polynomials, end to end, with a row for each."""
+    size = packed_bytes(bits)
+    return torch.unflatten(data, -1, (data.shape[-1] // size, size))
+
+
 @op(_OF_POLYNOMIALS)
 def pack(f: Tensor, bits: int, *, method: str | None = None, out: Tensor | None = None) -> Tensor:
     """The low 1 to 16 bits of each coefficient as a little-endian stream (Algorithm 5).

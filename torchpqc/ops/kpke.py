@@ -7,13 +7,12 @@ and the rank k, from 2 to 4, fixes the other parameters.
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, int16, uint8
 
 from ._call import Call
 from ._library import op
 from ._methods import forced_method
-from .encode import compress, decompress, pack, packed_bytes, unpack
+from .encode import compress, decompress, pack, packed_bytes, polynomials, unpack
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
 
@@ -45,12 +44,8 @@ class Params(NamedTuple):
 PARAMS = {2: Params(2, 3, 2, 10, 4), 3: Params(3, 2, 2, 10, 4), 4: Params(4, 2, 2, 11, 5)}
 
 
-def _polynomials(p: Params, data: Tensor) -> Tensor:
-    return torch.unflatten(data, -1, (p.k, data.shape[-1] // p.k))
-
-
 def _u_and_v(p: Params, c: Tensor) -> tuple[Tensor, Tensor]:
-    return _polynomials(p, c[..., : -packed_bytes(p.dv)]), c[..., -packed_bytes(p.dv) :]
+    return polynomials(c[..., : -packed_bytes(p.dv)], p.du), c[..., -packed_bytes(p.dv) :]
 
 
 def _keygen(p: Params, matrix: Tensor, noise: Tensor, t_out: Tensor, s_out: Tensor) -> None:
@@ -58,15 +53,15 @@ def _keygen(p: Params, matrix: Tensor, noise: Tensor, t_out: Tensor, s_out: Tens
     noise = noise.expand(*t_out.shape[:-1], -1, -1)
     s_hat, e_hat = ntt(sample_binomial(noise, p.eta1)).chunk(2, dim=-2)
     t_hat = poly_add(ntt_dot(matrix, s_hat.unsqueeze(-3)), e_hat)
-    pack(t_hat, 12, out=_polynomials(p, t_out))
-    pack(s_hat, 12, out=_polynomials(p, s_out))
+    pack(t_hat, 12, out=polynomials(t_out, 12))
+    pack(s_hat, 12, out=polynomials(s_out, 12))
 
 
 def _encrypt(
     p: Params, matrix: Tensor, t: Tensor, message: Tensor, y: Tensor, e: Tensor, c: Tensor
 ) -> None:
     """Algorithm 14, lines 2 and 9 to 24."""
-    t_hat = unpack(_polynomials(p, t), 12)
+    t_hat = unpack(polynomials(t, 12), 12)
     y_hat = ntt(sample_binomial(y, p.eta1))
     e = sample_binomial(e.expand(*c.shape[:-1], -1, -1), p.eta2)
     u = poly_add(intt(ntt_dot(matrix, y_hat.unsqueeze(-3))), e[..., : p.k, :])
@@ -82,7 +77,7 @@ def _decrypt(p: Params, s: Tensor, c: Tensor, message: Tensor) -> None:
     c1, c2 = _u_and_v(p, c)
     u = decompress(unpack(c1, p.du), p.du)
     v = decompress(unpack(c2, p.dv), p.dv)
-    s_hat = unpack(_polynomials(p, s), 12)
+    s_hat = unpack(polynomials(s, 12), 12)
     w = poly_sub(v, intt(ntt_dot(s_hat, ntt(u))))
     pack(compress(w, 1), 1, out=message)
 

@@ -13,7 +13,7 @@ from torch import Tensor, uint8
 from ._call import Call
 from ._library import op
 from ._methods import forced_method
-from .encode import pack, packed_bytes, unpack
+from .encode import pack, packed_bytes, polynomials, unpack
 from .poly import N
 from .sample import sample_binomial
 from .toeplitz import CUDA_METHODS, SMALL_BITS, add_scaled, round_bits, tmvp
@@ -66,16 +66,12 @@ PARAMS = {  # By whether it is Sable, and the rank.
 }
 
 
-def _polynomials(data: Tensor, bits: int) -> Tensor:
-    return torch.unflatten(data, -1, (data.shape[-1] // packed_bytes(bits), packed_bytes(bits)))
-
-
 def _vector(data: Tensor, bits: int) -> Tensor:
-    return unpack(_polynomials(data, bits), bits)
+    return unpack(polynomials(data, bits), bits)
 
 
 def _secret(p: Params, noise: Tensor, like: Tensor) -> Tensor:
-    return sample_binomial(_polynomials(noise.expand(*like.shape[:-1], -1), p.mu), p.mu // 2)
+    return sample_binomial(polynomials(noise.expand(*like.shape[:-1], -1), p.mu), p.mu // 2)
 
 
 def _dot(p: Params, a: Tensor, s: Tensor) -> Tensor:
@@ -85,13 +81,13 @@ def _dot(p: Params, a: Tensor, s: Tensor) -> Tensor:
 def _round_product(p: Params, matrix: Tensor, s: Tensor, transposed: bool, out: Tensor) -> None:
     entries = torch.unflatten(_vector(matrix, p.eq), -2, (p.rank, p.rank))
     product = tmvp(entries, s, p.eq, transposed=transposed)
-    pack(round_bits(product, p.eq, p.ep, offset=p.h1), p.ep, out=_polynomials(out, p.ep))
+    pack(round_bits(product, p.eq, p.ep, offset=p.h1), p.ep, out=polynomials(out, p.ep))
 
 
 def _keygen(p: Params, matrix: Tensor, noise: Tensor, b_out: Tensor, s_out: Tensor) -> None:
     s = _secret(p, noise, s_out)
     _round_product(p, matrix, s, True, b_out)
-    pack(s, p.es, out=_polynomials(s_out, p.es))
+    pack(s, p.es, out=polynomials(s_out, p.es))
 
 
 def _encrypt(p: Params, matrix: Tensor, b: Tensor, m: Tensor, noise: Tensor, c: Tensor) -> None:
