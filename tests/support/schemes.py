@@ -232,14 +232,14 @@ def nist_seeds(kem, count):
     return list(zip(*rows, strict=True))
 
 
+def nist_record(count, *values):
+    lines = zip(("seed", "pk", "sk", "ct", "ss"), values, strict=True)
+    return f"count = {count}\n" + "".join(f"{k} = {v.hex().upper()}\n" for k, v in lines)
+
+
 def nist_digest(kem, *columns):
     """SHA-256 of records, from columns of seeds, both keys, ciphertexts and shared secrets."""
-    records = []
-    for count, values in enumerate(zip(*columns, strict=True)):
-        lines = zip(("seed", "pk", "sk", "ct", "ss"), values, strict=True)
-        records.append(
-            f"count = {count}\n" + "".join(f"{k} = {v.hex().upper()}\n" for k, v in lines)
-        )
+    records = [nist_record(count, *row) for count, row in enumerate(zip(*columns, strict=True))]
     text = "\n".join(records)
     if (header := FACTS[kem.name].header) and len(records) > 1:
         text = f"{header}{text}\n"

@@ -1,0 +1,43 @@
+"""Beneš networks on 2^m places: 2m - 1 layers, each of 2^(m - 1) conditional swaps."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+def permutation(control: bytes, m: int) -> Integers:
+    """What the network makes of 0, 1, 2 and so on. Any bits give a permutation."""
+    bits = np.unpackbits(np.frombuffer(control, np.uint8), bitorder="little")
+    values = np.arange(1 << m)
+    for layer, swaps in enumerate(bits.reshape(2 * m - 1, -1)):
+        gap = 1 << min(layer, 2 * m - 2 - layer)
+        pairs = values.reshape(-1, 2, gap)
+        values = np.where(swaps.reshape(-1, 1, gap), pairs[:, ::-1], pairs).ravel()
+    return values
+
+
+def control_bits(pi: Integers) -> bytes:
+    """Of the many settings that give a permutation, the one that Classic McEliece stores."""
+    return np.packbits(_settings(pi[None]), bitorder="little").tobytes()
+
+
+def _settings(pi: Integers) -> Integers:
+    """The bits of several networks, one to a row, so that the recursion is only m calls deep."""
+    networks, size = pi.shape
+    if size == 2:
+        return pi[:, :1]
+
+    def after(f: Integers, g: Integers) -> Integers:
+        return np.take_along_axis(f, g, axis=1)
+
+    x = np.broadcast_to(np.arange(size), pi.shape)
+    step, least = after(pi, after(np.argsort(pi), x ^ 1) ^ 1), x.copy()
+    for _ in range(size.bit_length() - 2):  # Finds the least element of each cycle, by doubling.
+        step, least = after(step, step), np.minimum(least, after(least, step))
+    first = least[:, ::2] & 1
+    swapped = pi ^ after(first, pi >> 1)
+    last = swapped[:, ::2] & 1
+    middle = after(swapped, x ^ after(last, x >> 1)) >> 1
+    even, odd = np.split(_settings(np.vstack([middle[:, ::2], middle[:, 1::2]])), 2)
+    return np.hstack([first, np.stack([even, odd], axis=-1).reshape(networks, -1), last])
