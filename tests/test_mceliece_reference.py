@@ -9,7 +9,7 @@ import json
 import numpy as np
 import pytest
 
-from torchpqc.reference import benes, goppa, mceliece
+from torchpqc.reference import benes, fields, goppa, mceliece
 
 from .support.schemes import Drbg, nist_record
 from .support.tools import vectors
@@ -155,7 +155,7 @@ def test_padding_bits_fail_the_checks_and_give_no_constant():
 
 @pytest.mark.parametrize("modulus", [0x1009, 0x201B])
 def test_the_field_is_polynomials_modulo_its_modulus(modulus):
-    field = goppa.Field(modulus)
+    field = fields.Field(modulus)
     a, b = np.arange(field.size), np.random.default_rng(0).permutation(field.size)
     product = np.zeros_like(a)
     for i in reversed(range(field.m)):
@@ -166,7 +166,7 @@ def test_the_field_is_polynomials_modulo_its_modulus(modulus):
 
 def test_an_element_of_the_base_field_has_no_goppa_polynomial():
     beta = np.array([5, *[0] * 63])
-    assert goppa.minimal_polynomial(goppa.Field(0x1009), beta, {3: 1, 1: 1, 0: 2}) is None
+    assert goppa.minimal_polynomial(fields.Field(0x1009), beta, {3: 1, 1: 1, 0: 2}) is None
 
 
 @pytest.mark.parametrize("m", [4, 5, 12, 13])

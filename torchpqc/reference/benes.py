@@ -1,16 +1,14 @@
 """Beneš networks on 2^m places: 2m - 1 layers, each of 2^(m - 1) conditional swaps."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from .bits import Integers, bits_of, bytes_of
 
 
 def permutation(control: bytes, m: int) -> Integers:
     """What the network makes of 0, 1, 2 and so on. Any bits give a permutation."""
-    bits = np.unpackbits(np.frombuffer(control, np.uint8), bitorder="little")
     values = np.arange(1 << m)
-    for layer, swaps in enumerate(bits.reshape(2 * m - 1, -1)):
+    for layer, swaps in enumerate(bits_of(control).reshape(2 * m - 1, -1)):
         gap = 1 << min(layer, 2 * m - 2 - layer)
         pairs = values.reshape(-1, 2, gap)
         values = np.where(swaps.reshape(-1, 1, gap), pairs[:, ::-1], pairs).ravel()
@@ -19,7 +17,7 @@ def permutation(control: bytes, m: int) -> Integers:
 
 def control_bits(pi: Integers) -> bytes:
     """Of the many settings that give a permutation, the one that Classic McEliece stores."""
-    return np.packbits(_settings(pi[None]), bitorder="little").tobytes()
+    return bytes_of(_settings(pi[None]))
 
 
 def _settings(pi: Integers) -> Integers:

@@ -6,29 +6,27 @@ from collections.abc import Iterable
 import numpy as np
 
 from . import benes, goppa
-from .benes import Integers
+from .bits import Integers, bits_of, bytes_of, number
 from .codes import spare_bits_clear
+from .fields import Field
 from .hashes import shake256
 from .scheme import Kem
 
 _MOVABLE, _WINDOW = 32, 64  # An f set may take its last 32 pivots from any of 64 columns.
 
 
-def _bits(data: bytes, count: int) -> Integers:
-    return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[:count].astype(np.int64)
+def _elements(field: Field, data: bytes) -> Integers:
+    return np.frombuffer(data, "<u2").astype(np.int64) % field.size
 
 
-def _bytes(bits: Integers) -> bytes:
-    return np.packbits(bits, bitorder="little").tobytes()
-
-
-def _integer(data: bytes) -> int:
-    return int.from_bytes(data, "little")
+def _support(field: Field, pi: Integers) -> Integers:
+    """Each entry with its bits reversed."""
+    return np.asarray(sum((pi >> i & 1) << (field.m - 1 - i) for i in range(field.m)))
 
 
 def _echelon(matrix: Integers, window: int) -> tuple[Integers, list[int]] | None:
     """The reduced form and its pivot columns, or None if a pivot lies too far to the right."""
-    rows, pivots = [_integer(_bytes(row)) for row in matrix], [-1]
+    rows, pivots = [number(bytes_of(row)) for row in matrix], [-1]
     fixed = len(rows) - _MOVABLE
     for i in range(len(rows)):
         columns = range(pivots[-1] + 1, i + 1 if i < fixed else fixed + window)
@@ -41,30 +39,30 @@ def _echelon(matrix: Integers, window: int) -> tuple[Integers, list[int]] | None
         rows[i] = pivot
         pivots.append(column)
     n = matrix.shape[1]
-    return np.array([_bits(row.to_bytes(n // 8, "little"), n) for row in rows]), pivots[1:]
+    return np.array([bits_of(row.to_bytes(n // 8, "little")) for row in rows]), pivots[1:]
 
 
 class Niederreiter:
     """The inner encryption. A message is an error vector, and there are no coins."""
 
-    def __init__(self, field: goppa.Field, n: int, t: int) -> None:
+    def __init__(self, field: Field, n: int, t: int) -> None:
         self.field, self.n, self.t, self.r = field, n, t, field.m * t
 
     def code(self, secret_key: bytes) -> goppa.Code:
         control = 40 + 2 * self.t
-        g = np.append(self.field.read(secret_key[40:control]), 1)
+        g = np.append(_elements(self.field, secret_key[40:control]), 1)
         pi = benes.permutation(secret_key[control : -self.n // 8], self.field.m)
-        return goppa.Code(self.field, g, self.field.reverse(pi[: self.n]))
+        return goppa.Code(self.field, g, _support(self.field, pi[: self.n]))
 
     def encrypt(self, public_key: bytes, message: bytes, coins: bytes = b"") -> bytes:
-        tail, size = _integer(message) >> self.r, len(public_key) // self.r
-        rows = (_integer(public_key[at : at + size]) for at in range(0, len(public_key), size))
+        tail, size = number(message) >> self.r, len(public_key) // self.r
+        rows = (number(public_key[at : at + size]) for at in range(0, len(public_key), size))
         product = [(row & tail).bit_count() & 1 for row in rows]
-        return _bytes(_bits(message, self.r) ^ product)
+        return bytes_of(bits_of(message)[: self.r] ^ product)
 
     def decode(self, secret_key: bytes, ciphertext: bytes) -> tuple[bytes, bool]:
-        error, found = self.code(secret_key).decode(_bits(ciphertext, self.r))
-        return _bytes(error), found
+        error, found = self.code(secret_key).decode(bits_of(ciphertext)[: self.r])
+        return bytes_of(error), found
 
     def decrypt(self, secret_key: bytes, ciphertext: bytes) -> bytes:
         return self.decode(secret_key, ciphertext)[0]
@@ -74,7 +72,7 @@ class McEliece(Kem):
     hazmat: Niederreiter
 
     def __init__(self, modulus: int, n: int, t: int, tail: dict[int, int], window: int) -> None:
-        self.field, self.n, self.t = goppa.Field(modulus), n, t
+        self.field, self.n, self.t = Field(modulus), n, t
         self.hazmat = Niederreiter(self.field, n, t)
         self.attempt_bytes = 2 * t if n == self.field.size else 4 * t
         self._tail, self._window = tail, window
@@ -90,11 +88,11 @@ class McEliece(Kem):
 
     def _attempt_keys(self, order: bytes, beta: bytes) -> tuple[bytes, bytes] | None:
         """The public key, and the secret key between its seed and s."""
-        g = goppa.minimal_polynomial(self.field, self.field.read(beta), self._tail)
+        g = goppa.minimal_polynomial(self.field, _elements(self.field, beta), self._tail)
         distinct, pi = np.unique(np.frombuffer(order, "<u4"), return_index=True)
         if g is None or len(distinct) < self.field.size:
             return None
-        code = goppa.Code(self.field, g, self.field.reverse(pi[: self.n]))
+        code = goppa.Code(self.field, g, _support(self.field, pi[: self.n]))
         if (reduced := _echelon(code.parity_checks(), self._window)) is None:
             return None
         matrix, pivots = reduced
@@ -103,14 +101,14 @@ class McEliece(Kem):
         r = len(pivots)
         chosen = sum(1 << column for column in pivots) >> (r - _MOVABLE)
         secret = chosen.to_bytes(8, "little") + g[:-1].astype("<u2").tobytes()
-        return b"".join(map(_bytes, matrix[:, r:])), secret + benes.control_bits(pi)
+        return b"".join(map(bytes_of, matrix[:, r:])), secret + benes.control_bits(pi)
 
     def fixed_weight(self, attempt: bytes) -> bytes | None:
         """The error vector of one attempt, or None if the attempt fails."""
-        values = self.field.read(attempt)
+        values = _elements(self.field, attempt)
         error = np.zeros(self.n, np.int64)
         error[values[values < self.n][: self.t]] = 1
-        return _bytes(error) if error.sum() == self.t else None
+        return bytes_of(error) if error.sum() == self.t else None
 
     def encapsulate_from_attempts(
         self, public_key: bytes, attempts: Iterable[bytes]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .bits import Integers, bits_of, bytes_of
 from .hashes import shake128
 
-Poly = NDArray[np.int64]
+Poly = Integers
 
 Q = 3329
 KPKE = {2: (3, 2, 10, 4), 3: (2, 2, 10, 4), 4: (2, 2, 11, 5)}  # k: eta1, eta2, du, dv
@@ -58,17 +59,13 @@ def poly_sub(a: ArrayLike, b: ArrayLike) -> Poly:
     return (_integers(a) - _integers(b)) % Q
 
 
-def _bits(data: bytes) -> Poly:
-    return _integers(np.unpackbits(np.frombuffer(data, dtype=np.uint8), bitorder="little"))
-
-
 def pack(f: ArrayLike, bits: int) -> bytes:
     stream = _integers(f).reshape(-1, 1) >> np.arange(bits) & 1
-    return np.packbits(stream.astype(np.uint8), bitorder="little").tobytes()
+    return bytes_of(stream)
 
 
 def unpack(data: bytes, bits: int) -> Poly:
-    values = _bits(data).reshape(-1, bits) @ (1 << np.arange(bits))
+    values = bits_of(data).reshape(-1, bits) @ (1 << np.arange(bits))
     return _integers(values.astype(np.int16))  # Sixteen bits wrap, as in a tensor.
 
 
@@ -99,7 +96,7 @@ def sample_uniform(seed: bytes, k: int, *, transposed: bool = False) -> Poly:
 
 
 def sample_binomial(data: bytes, eta: int) -> Poly:
-    ones = _bits(data).reshape(256, 2, eta).sum(axis=2)
+    ones = bits_of(data).reshape(256, 2, eta).sum(axis=2)
     return _integers(ones[:, 0] - ones[:, 1])
 
 
@@ -117,7 +114,7 @@ def kpke_encrypt(
     y_hat = [ntt(sample_binomial(data, eta1)) for data in y]
     rows = [*_integers(matrix), unpack(t, 12).reshape(k, 256)]
     *u, v = (intt(ntt_dot(row, y_hat)) + sample_binomial(e[i], eta2) for i, row in enumerate(rows))
-    return pack(compress(u, du), du) + pack(compress(v + 1665 * _bits(message), dv), dv)
+    return pack(compress(u, du), du) + pack(compress(v + 1665 * bits_of(message), dv), dv)
 
 
 def kpke_decrypt(s: bytes, ciphertext: bytes, k: int) -> bytes:
@@ -181,7 +178,7 @@ def saber_encrypt(
 ) -> bytes:
     eq, ep, et, _, _ = SABER[sable, rank]
     y, u = _saber_product(matrix, noise, rank, sable, transposed=False)
-    v = _inner_product(unpack(b, ep).reshape(rank, 256), y) - 2 ** (ep - 1) * _bits(message)
+    v = _inner_product(unpack(b, ep).reshape(rank, 256), y) - 2 ** (ep - 1) * bits_of(message)
     return u + pack((v + 2 ** (eq - ep - 1)) >> (ep - et), et)
 
 

@@ -1,0 +1,18 @@
+"""Bytes as strings of bits and as numbers, least significant first."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+def bits_of(data: bytes) -> Integers:
+    return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").astype(np.int64)
+
+
+def bytes_of(bits: Integers) -> bytes:
+    return np.packbits(bits, bitorder="little").tobytes()
+
+
+def number(data: bytes) -> int:
+    return int.from_bytes(data, "little")
