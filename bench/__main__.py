@@ -21,24 +21,29 @@ class Suite(NamedTuple):
     packages: tuple[str, ...] = ()  # Whose versions matter.
 
 
-_ALL = torchpqc.schemes()
-_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family.
+_MCELIECE = [name for name in torchpqc.schemes() if "McEliece" in name]
+_SMALL_KEYS = [name for name in torchpqc.schemes() if name not in _MCELIECE]
+_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family with small keys.
+_EACH_FAMILY = [*_TYPICAL, "Classic-McEliece-348864f"]
 
 SUITES = {
-    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _ALL),
+    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _SMALL_KEYS),
+    "mceliece": Suite(speed.large_keys, {"cuda": 1_048_576}, _MCELIECE),
     "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _TYPICAL),
     "latency": Suite(speed.latency, {"cuda": 128}, _TYPICAL),
-    "peers": Suite(speed.against_peers, {"cpu": 4096}, _TYPICAL, peers.PACKAGES),
-    "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _TYPICAL),
-    "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _TYPICAL),
+    "peers": Suite(speed.against_peers, {"cpu": 4096}, _EACH_FAMILY, peers.PACKAGES),
+    "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _EACH_FAMILY),
+    "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _EACH_FAMILY),
     "tmvp": Suite(products.tmvp, {"cuda": 262_144, "cpu": 4096}),
     "gf2_mul": Suite(products.gf2_mul, {"cuda": 65_536, "cpu": 256}),
 }
 
 
-def _fitted(kem: torchpqc.KEM, batch: int) -> int:
-    """HQC's rows are several times as long, so its large batches are a quarter the size."""
-    return batch // 4 if kem.name.startswith("HQC") and batch > 1024 else batch
+def _fitted(suite: str, kem: torchpqc.KEM, batch: int) -> int:
+    """A large batch shrinks for a family whose rows are much longer than ML-KEM's."""
+    if batch <= 1024 or suite == "mceliece":
+        return batch
+    return batch // (256 if kem.name in _MCELIECE else 4 if kem.name.startswith("HQC") else 1)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -79,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         batch = args.batch or suite.batch[device.type]
         if suite.schemes:
             for kem in chosen or map(torchpqc.kem, suite.schemes):
-                run.figures += suite.measure(kem, device, args.batch or _fitted(kem, batch))
+                run.figures += suite.measure(kem, device, args.batch or _fitted(name, kem, batch))
         else:
             run.figures += suite.measure(device, batch)
         run.save(path := args.out / f"{name}-{device.type}.json")

@@ -6,6 +6,8 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric import mlkem
 
+import torchpqc
+
 from .workloads import Workload
 
 PACKAGES = ("cryptography", "pqcrypto")
@@ -13,6 +15,11 @@ _PQCRYPTO = {
     **{f"ML-KEM-{size}": f"ml_kem_{size}" for size in (512, 768, 1024)},
     # An older revision, with the same work and other bytes.
     **{f"HQC-{level}-v5.1": f"hqc_{96 + 32 * level}" for level in (1, 3, 5)},
+    **{
+        name: f"mceliece_{name.rpartition('-')[2]}"
+        for name in torchpqc.schemes()
+        if "McEliece" in name
+    },
 }
 
 

@@ -25,6 +25,14 @@ def throughput(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
         yield _rate(kem.name, work, batch, device)
 
 
+def large_keys(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+    """Far fewer rows where each has its own key, and a number that suits each operation."""
+    for workloads, shifts in ((own_keys, (9, 7, 7)), (one_key, (0, 2))):
+        for place, shift in enumerate(shifts):
+            work = workloads(kem, rows := max(batch >> shift, 1), device)[place]
+            yield _rate(kem.name, work._replace(name=f"{work.name}, {rows:,} rows"), rows, device)
+
+
 def batches(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
     for rows in clock.sweep(batch):
         for work in own_keys(kem, rows, device):

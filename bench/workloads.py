@@ -9,6 +9,7 @@ from torch import Tensor
 
 import torchpqc
 from torchpqc import KEM, Encapsulation, KeyPair
+from torchpqc.families import SCHEMES
 
 
 class Workload(NamedTuple):
@@ -61,7 +62,7 @@ def capturable(kem: KEM, batch: int, device: torch.device) -> list[Workload]:
     seed = random_bytes(batch, kem.encapsulation_seed_bytes, device)
     pk, sk = kem.keygen(batch, device=device)
     ss, ct = kem.encapsulate(pk)
-    return [
+    workloads = [
         Workload(
             "keygen", lambda: kem.keygen_from_seed(keygen_seed), functools.partial(_work, kem)
         ),
@@ -72,3 +73,4 @@ def capturable(kem: KEM, batch: int, device: torch.device) -> list[Workload]:
         ),
         Workload("decapsulate", lambda: kem.decapsulate(sk, ct, check=False), ss.equal),
     ]
+    return workloads[1:] if SCHEMES[kem.name].keygen_waits else workloads

@@ -6,9 +6,10 @@ import torchpqc
 
 from .support.everything import run_every_kernel
 from .support.host import CUDA_METHODS
+from .support.schemes import QUICK
 
 run_every_kernel(CUDA_METHODS, device="cuda", rows=9)
-for kem in map(torchpqc.kem, torchpqc.schemes()):
+for kem in map(torchpqc.kem, [*QUICK, "Classic-McEliece-6960119f"]):
     pk, sk = kem.keygen(3, device="cuda")
     for keys in (slice(None), slice(None), 0):  # The second time from plans.
         ss, ct = kem.encapsulate(pk[keys], batch=3)

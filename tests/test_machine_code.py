@@ -39,6 +39,7 @@ def test_no_kernel_keeps_anything_in_local_memory(stack_bytes):
         ("tmvpINS0_5Cores", "IDP.2A"),
         (r"saber_\w+ILi1E", "IMMA"),
         ("ByWarps", "BMMA"),
+        ("syndrome_tensor", "BMMA"),
         ("5Clmad", "CLMAD"),
     ],
 )

@@ -87,6 +87,21 @@ def test_each_operand_is_checked(op):
         (lambda: ops.rs_encode(B, 3, alpha=2), ValueError, "alpha: expected a generator"),
         (lambda: ops.rs_decode(B, 16), ValueError, "word: bytes in a row: expected 33 to 64"),
         (lambda: ops.rm_decode(B, 3), ValueError, "words: expected a multiple of 48 bytes"),
+        (lambda: ops.shake256(B, length=1, prefix=-1), ValueError, "prefix: expected 0 to 255"),
+        (lambda: ops.sample_error(B, 100, 21), ValueError, "weight: expected 1 to 20, got 21"),
+        (lambda: ops.fixed_weight(B[:0], 99, 8), ValueError, "attempts: count: expected 1 to"),
+        (lambda: ops.syndrome(B, B, 264), ValueError, r"matrix: expected shape \[..., n, 33\]"),
+        (lambda: ops.syndrome(B, B, 256, systematic=True), ValueError, r"vector: .*\[..., 33\]"),
+        (lambda: ops.gf2_inverse(B, 256), ValueError, "width: expected the height, 3, or 32 more"),
+        (lambda: ops.benes(B, B, 9), ValueError, "m: expected 10 to 13, got 9"),
+        (lambda: ops.additive_fft(B, 11), ValueError, "m: expected 12 to 13, got 11"),
+        (lambda: ops.find_roots(B[:, 1:], 12), ValueError, "f: expected a multiple of 2 bytes"),
+        (
+            lambda: ops.goppa_weights(B.repeat(1, 5), 12),
+            ValueError,
+            "g: bytes .* 2 to 128, got 160",
+        ),
+        (lambda: ops.power_terms(B, 12, 3, 1), ValueError, "taps: expected bit 0 to be left"),
         (lambda: ops.ntt(F, method="fast"), ValueError, "method: expected one of native, .*'fast'"),
         (lambda: ops.pack(F, 1, method="triton"), ValueError, "method: expected one of native"),
         (lambda: ops.sha3_256(B, method="warp"), ValueError, "on cpu, got 'warp'"),
@@ -153,7 +168,7 @@ def test_a_kernel_checks_its_own_operands(op):
     case = BY_OP[op][0]
     with mock.patch.object(_native, "launch", wraps=_native.launch) as spy:
         case(*case.inputs((3,)))
-    kernel, outputs, inputs, params, _ = spy.call_args.args
+    kernel, outputs, inputs, params, _ = spy.call_args_list[0].args
     attempts = [
         ([], inputs, params),
         (outputs * 3, inputs, params),

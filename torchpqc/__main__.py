@@ -96,7 +96,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     shown = commands.add_parser("demo", help="run, verify and time a large batch of exchanges")
     shown.add_argument("--scheme", default="ML-KEM-768", help="default: %(default)s")
     shown.add_argument("--device", choices=["cpu", "cuda"], help="default: the best there is")
-    shown.add_argument("--batch", type=int, help="default: 262144 on a GPU, 16384 on a CPU")
+    shown.add_argument(
+        "--batch", type=int, help="default: 262144 on a GPU and 16384 on a CPU, or fewer large keys"
+    )
     args = parser.parse_args(argv)
     if args.command == "info":
         return info()
@@ -113,7 +115,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             shown.error(f"--device cuda: {obstacle}")
         print(f"Using the CPU: {obstacle}.")
         device = "cpu"
-    demo(kem, torch.device(device), args.batch or (262144 if device == "cuda" else 16384))
+    rows, key_bytes = (262144, 2**31) if device == "cuda" else (16384, 2**25)
+    demo(kem, torch.device(device), args.batch or min(rows, key_bytes // kem.public_key_bytes or 1))
 
 
 if __name__ == "__main__":

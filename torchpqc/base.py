@@ -43,7 +43,7 @@ class Encapsulation(NamedTuple):
         return _describe(self)
 
 
-def _call(operation: str, scheme: str, **tensors: Tensor) -> Any:
+def _call(operation: str, scheme: str, **tensors: Tensor | None) -> Any:
     for name, tensor in tensors.items():
         errors.require_bytes(name, tensor)
     return OPERATIONS[operation](*tensors.values(), scheme)
@@ -65,8 +65,14 @@ class Hazmat:
         self.coins_bytes: int = SCHEMES[name].coins_bytes
         self.ciphertext_bytes: int = SCHEMES[name].inner_ciphertext_bytes
 
-    def encrypt(self, public_key: Tensor, message: Tensor, coins: Tensor) -> Tensor:
-        """Encrypts each message. Coins are seeds: secret, used once, and never broadcast."""
+    def encrypt(self, public_key: Tensor, message: Tensor, coins: Tensor | None = None) -> Tensor:
+        """Encrypts each message. Coins are seeds: secret, used once, and never broadcast.
+
+        Leave them out only where `coins_bytes` is 0.
+        """
+        if coins is None and not self.coins_bytes:
+            errors.require_bytes("message", message)
+            coins = message.new_empty(0)
         ciphertext: Tensor = _call(
             "encrypt", self._name, public_key=public_key, message=message, coins=coins
         )
@@ -96,6 +102,7 @@ class KEM:
         self.keygen_seed_bytes: int = scheme.keygen_seed_bytes
         self.encapsulation_seed_bytes: int = scheme.encapsulation_seed_bytes
         self.hazmat = Hazmat(scheme.name)
+        self._keygen_waits = scheme.keygen_waits
 
     def __repr__(self) -> str:
         return f"torchpqc.kem({self.name!r})"
@@ -110,7 +117,10 @@ class KEM:
         return hash(self.name)
 
     def keygen(self, batch: Batch = (), *, device: torch.device | str | None = None) -> KeyPair:
-        """New key pairs from the system's randomness: one, or a batch of that size or shape."""
+        """New key pairs from the system's randomness: one, or a batch of that size or shape.
+
+        Classic McEliece waits for the device, to learn which rows must try again.
+        """
         shape = errors.batch_shape(batch)
         if device is not None:
             errors.require_device(torch.device(device))
@@ -118,7 +128,8 @@ class KEM:
 
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
         """The key pair of each seed. A seed is as secret as its key, and must be uniform."""
-        return KeyPair(*_call("keygen_from_seed", self.name, seed=seed))
+        name = "keygen_from_seed_waiting" if self._keygen_waits else "keygen_from_seed"
+        return KeyPair(*_call(name, self.name, seed=seed))
 
     def encapsulate(
         self, public_key: Tensor, *, batch: Batch = (), check: bool = True

@@ -56,9 +56,12 @@ def run(
     if not (rows := math.prod(batch)):
         return
     budget = scratch_budget(tensors[-1].device)
-    key_bytes, row_bytes = scheme.scratch_bytes()
+    key_bytes, row_bytes = (
+        (scheme.keygen_scratch_bytes(), 0) if key is None else scheme.scratch_bytes()
+    )
     # An op may copy a scattered operand. No op reads more than the key, or than the rest.
-    key_bytes += 0 if key is None else key.shape[-1]
+    if key is not None and (scheme.copies_keys or key.stride(-1) != 1):
+        key_bytes += key.shape[-1]
     row_bytes += sum(tensor.shape[-1] for tensor in tensors)
     keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
     if math.prod(keys) * key_bytes + rows * row_bytes <= budget:

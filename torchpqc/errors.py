@@ -14,6 +14,13 @@ from .ops._call import dtype_name
 from .ops._shapes import Shape, shares_memory
 
 _ROWS_SHOWN = 8
+_SEED_SIZE = "the size of a seed: keygen_from_seed turns it into keys"
+_CAPTURE_ADVICE = """Capture the seeded, unchecked calls and refill the seeds before each replay:
+    with torch.cuda.graph(graph):
+        ok = kem.check_public_key(pk)
+        ss, ct = kem.encapsulate_from_seed(pk, seeds, check=False)
+    torchpqc.fill_random_(seeds)
+    graph.replay()"""
 
 
 class InvalidInputError(ValueError):
@@ -85,9 +92,11 @@ def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
         return f". {own}"
     fields = ("public_key", "secret_key", "ciphertext", "shared_secret")
     if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
-        return f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"
+        hint = f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"
+        seeded = field.endswith("_key") and got == scheme.keygen_seed_bytes
+        return hint + f" It is also {_SEED_SIZE}" * seeded
     if got == scheme.keygen_seed_bytes:
-        return ". That is the size of a seed: keygen_from_seed turns it into keys"
+        return f". That is {_SEED_SIZE}"
     if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
         return f". That size belongs to {' or '.join(others)}"
     if expected in shape:
@@ -141,15 +150,7 @@ def require_device(device: torch.device) -> None:
         raise ValueError(f"device: expected cpu or cuda, got {device}")
 
 
-def refuse_capture(device: torch.device, what: str) -> None:
+def refuse_capture(device: torch.device, what: str, advice: str = _CAPTURE_ADVICE) -> None:
     """Stops a call that draws or syncs from being recorded into a CUDA graph."""
     if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-        raise RuntimeError(
-            f"{what}, so it cannot be captured in a CUDA graph. Capture the seeded, unchecked "
-            "calls and refill the seeds before each replay:\n"
-            "    with torch.cuda.graph(graph):\n"
-            "        ok = kem.check_public_key(pk)\n"
-            "        ss, ct = kem.encapsulate_from_seed(pk, seeds, check=False)\n"
-            "    torchpqc.fill_random_(seeds)\n"
-            "    graph.replay()"
-        )
+        raise RuntimeError(f"{what}, so it cannot be captured in a CUDA graph. {advice}")

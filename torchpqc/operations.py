@@ -32,11 +32,14 @@ class Operation:
     outputs: tuple[str, ...]
     drawn: str | None = None  # The seed that the op draws for itself.
     checked: bool = False
+    waits: bool = False  # For the device, other than for a check.
 
     def register(self) -> Any:
         tensors = [f"Tensor {errors.argument_name(field)}" for field in self.inputs]
         arguments = [*tensors, "str scheme"]
-        tags: tuple[torch.Tag, ...] = (torch.Tag.cudagraph_unsafe,) if self.checked else ()
+        tags: tuple[torch.Tag, ...] = (
+            (torch.Tag.cudagraph_unsafe,) if self.checked or self.waits else ()
+        )
         if self.drawn:
             arguments, tags = ["Tensor(a!) token", *arguments, "SymInt[] batch"], randomness.DRAWS
         results = "(Tensor, Tensor)" if len(self.outputs) == 2 else "Tensor"
@@ -68,7 +71,7 @@ class Operation:
                     f"{other}, got {list(own)}. For many rows under each key, use key[:, None]"
                 )
             batch = joint
-            if field in _SEEDS:  # They come last, so the batch is complete.
+            if field in _SEEDS and scheme.size(field):  # They come last, so the batch is complete.
                 errors.require_own_rows(name, tensor, batch)
         return scheme, tensors, batch, device
 
@@ -84,6 +87,9 @@ class Operation:
         scheme, tensors, batch, device = self.parse(args)
         inputs = dict(zip(self.inputs, tensors, strict=True))
         checked = [field for field in inputs if field in scheme.checks] if self.checked else []
+        if self.algorithm == "keygen" and scheme.keygen_waits:
+            cause = f"keygen of {scheme.name} waits to learn which rows must try again"
+            errors.refuse_capture(device, cause, advice="Make the keys before the capture")
         if self.drawn or checked:
             cause = "draws randomness" if self.drawn else "waits for its input check"
             errors.refuse_capture(device, f"{self.algorithm} {cause}")
@@ -173,6 +179,7 @@ def _operations() -> list[Operation]:
     return [
         Operation("keygen", "keygen", (), keys, drawn="keygen_seed"),
         Operation("keygen_from_seed", "keygen", ("keygen_seed",), keys),
+        Operation("keygen_from_seed_waiting", "keygen", ("keygen_seed",), keys, waits=True),
         *(replace(operation, checked=True) for operation in checkable),
         *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
         Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("inner_ciphertext",)),

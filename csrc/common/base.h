@@ -13,6 +13,18 @@
 #define TORCHPQC_SHARED inline __attribute__((always_inline))
 #endif
 
+// Hints for a loop of such code. The test host's build of the CUDA sources takes none.
+#if defined(__CUDACC__)
+#define TORCHPQC_UNROLLED _Pragma("unroll")
+#define TORCHPQC_ROLLED _Pragma("unroll 1")
+#elif defined(TORCHPQC_ISA)
+#define TORCHPQC_UNROLLED _Pragma("GCC unroll 32")
+#define TORCHPQC_ROLLED
+#else
+#define TORCHPQC_UNROLLED
+#define TORCHPQC_ROLLED
+#endif
+
 namespace torchpqc {
 
 // A compile-time array that device code may index too.

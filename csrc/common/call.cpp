@@ -160,7 +160,7 @@ int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch)
   size_t outer = std::min(order[0], order[1]), inner = std::max(order[0], order[1]);
   if (batch_[inner] == 1) std::swap(outer, inner);
   const int64_t group = batch_[inner];
-  batch.rows = uint32_t(batch_[outer] * group);
+  batch.rows = uint32_t(batch_[outer] * group), batch.group = uint32_t(group);
   for (const Bound& b : bound_) {
     b.layout->stride = b.steps[inner];
     b.layout->jump = b.steps[outer] - group * b.steps[inner];
@@ -180,10 +180,9 @@ int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch)
   return 0;
 }
 
-void Call::for_each_share(uint32_t rows, const std::function<void(Range)>& body) {
-  constexpr int64_t kGrain = 16;  // A multiple of every SIMD width, and worth waking a thread for.
-  parallel_for((rows + kGrain - 1) / kGrain, [&](int64_t begin, int64_t end) {
-    body({uint32_t(begin * kGrain), uint32_t(std::min<int64_t>(end * kGrain, rows))});
+void Call::for_each_share(uint32_t rows, int64_t grain, const std::function<void(Range)>& body) {
+  parallel_for((rows + grain - 1) / grain, [&](int64_t begin, int64_t end) {
+    body({uint32_t(begin * grain), uint32_t(std::min<int64_t>(end * grain, rows))});
     wipe_stack();
   });
 }

@@ -57,6 +57,15 @@ class Call {
   int input(Rows<const T>& rows, Shape row, int alignment = kVectorAligned) {
     return bind(rows, false, dtype_of<T>(), row, alignment);
   }
+  // The same for strings, which may lie anywhere. These return the bytes in a row.
+  int output(Strings<uint8_t>& rows, Shape row, int alignment = kUnaligned) {
+    bind(rows, true, Dtype::kUint8, row, alignment);
+    return rows.size = int(bound_.back().row_bytes);
+  }
+  int input(Strings<const uint8_t>& rows, Shape row, int alignment = kUnaligned) {
+    bind(rows, false, Dtype::kUint8, row, alignment);
+    return rows.size = int(bound_.back().row_bytes);
+  }
   int64_t param(int64_t least, int64_t most);
 
   // For a kernel without rows: the next output as plain memory, and the units of work to share out.
@@ -74,7 +83,7 @@ class Call {
   int64_t run(Kernel& kernel) {
     return for_each_launch(kernel, [&] {
       if (target_.stream) return run_cuda(kernel);
-      for_each_share(kernel.rows, [&](Range range) { run_cpu(kernel, range); });
+      for_each_share(kernel.rows, Kernel::kGrain, [&](Range range) { run_cpu(kernel, range); });
     });
   }
 
@@ -116,7 +125,7 @@ class Call {
   bool overlap(const Bound& a, const Bound& b) const;
   void merge_dimensions();
   int64_t for_each_launch(Batch& batch, const std::function<void()>& launch);
-  static void for_each_share(uint32_t rows, const std::function<void(Range)>& body);
+  static void for_each_share(uint32_t rows, int64_t grain, const std::function<void(Range)>& body);
   [[noreturn]] static void refuse_cuda();
 
   std::vector<Operand> outputs_, inputs_;

@@ -27,8 +27,18 @@ struct Rows : RowLayout {
   TORCHPQC_SHARED T* operator[](uint32_t row) const { return reinterpret_cast<T*>(address(row)); }
 };
 
+// Rows of bytes that know their length, for strings.h.
+template <class T>
+struct Strings : Rows<T> {
+  int size;
+};
+
 struct Batch {
-  uint32_t rows;  // At least 1, and below 2^31.
+  // The rows that are worth waking a CPU thread for. A multiple of every SIMD width, unless a
+  // kernel with heavy rows sets its own.
+  static constexpr int kGrain = 16;
+  uint32_t rows;   // At least 1, and below 2^31.
+  uint32_t group;  // The rows in a group of every RowLayout.
 };
 
 // The share of a batch that one CPU thread takes.

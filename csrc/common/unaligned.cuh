@@ -13,21 +13,28 @@ TORCHPQC_DEVICE uint64_t funnel(uint64_t low, uint64_t high, int shift) {
   return __funnelshift_r(a, b, shift) | uint64_t(__funnelshift_r(b, c, shift)) << 32;
 }
 
+// Eight bytes that have eight more of their string on either side.
+TORCHPQC_DEVICE uint64_t read_inside(const uint8_t* bytes) {
+  const int skew = uintptr_t(bytes) % 8;
+  const auto* words = reinterpret_cast<const uint64_t*>(bytes - skew);
+  return funnel(words[0], words[1], 8 * skew);
+}
+
 // Bytes [at, at + 8) of a string of `size` bytes, with zeros where they fall outside it.
-[[maybe_unused]] __device__ __noinline__ uint64_t read_unaligned(const uint8_t* string, int size,
-                                                                 int at) {
-  if (at <= -8 || at >= size) return 0;
-  if (at >= 8 && at + 16 <= size) {
-    const int skew = uintptr_t(string + at) % 8;
-    const auto* words = reinterpret_cast<const uint64_t*>(string + at - skew);
-    return funnel(words[0], words[1], 8 * skew);
-  }
+TORCHPQC_DEVICE uint64_t read_edge(const uint8_t* string, int size, int at) {
   uint64_t word = 0;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     if (unsigned(at + i) < unsigned(size)) word |= uint64_t(string[at + i]) << 8 * i;
   }
   return word;
+}
+
+// The same by the quickest way.
+[[maybe_unused]] __device__ __noinline__ uint64_t read_unaligned(const uint8_t* string, int size,
+                                                                 int at) {
+  if (at <= -8 || at >= size) return 0;
+  return at >= 8 && at + 16 <= size ? read_inside(string + at) : read_edge(string, size, at);
 }
 
 // Writes those of bytes [at, at + 8) that fall inside the string.

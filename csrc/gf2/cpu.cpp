@@ -101,7 +101,7 @@ void Gf2Mul::cpu<kIsa>(Range range) const {
 
 template <>
 void SpareBitsClear::cpu<kIsa>(Range range) const {
-  for (uint32_t row = range.begin; row < range.end; ++row) check(row);
+  for (uint32_t row = range.begin; row < range.end; ++row) *out[row] = clear(ends(row));
 }
 
 }  // namespace torchpqc

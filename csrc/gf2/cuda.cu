@@ -130,8 +130,15 @@ void launch_product(const Gf2Mul& operands, Stream stream) {
           .shared_bytes = 8 * k.row_words * k.rows_in_block});
 }
 
+// A row of many vectors gets a warp.
+TORCHPQC_SHARED int lane_shift(const SpareBitsClear& k) {
+  return k.row_bytes > 8 * k.bytes() ? 5 : 0;
+}
+
 __global__ void __launch_bounds__(kBlock) spare_bits_clear(const SpareBitsClear k) {
-  k.check(row_of_thread(k));
+  const int shift = lane_shift(k);
+  const uint32_t row = row_of_thread(k, shift);
+  *k.out[row] = k.clear(or_lanes(k.ends(row, threadIdx.x & ((1 << shift) - 1), 1 << shift), shift));
 }
 
 }  // namespace
@@ -155,6 +162,8 @@ void Gf2Mul::cuda(Stream stream) const {
   }
 }
 
-void SpareBitsClear::cuda(Stream stream) const { launch(spare_bits_clear, *this, stream, {}); }
+void SpareBitsClear::cuda(Stream stream) const {
+  launch(spare_bits_clear, *this, stream, {.threads = 1 << lane_shift(*this)});
+}
 
 }  // namespace torchpqc

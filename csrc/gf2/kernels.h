@@ -40,11 +40,19 @@ struct SpareBitsClear : Batch {
   int n, row_bytes;
   TORCHPQC_BACKENDS
 
-  TORCHPQC_SHARED void check(uint32_t row) const {
+  TORCHPQC_SHARED int bytes() const { return (n + 7) / 8; }
+
+  // The OR of the last bytes of every `step`th vector from `first` on.
+  TORCHPQC_SHARED uint32_t ends(uint32_t row, int first = 0, int step = 1) const {
     const uint8_t* data = in[row];
-    uint32_t spare = 0;
-    for (int end = (n + 7) / 8; end <= row_bytes; end += (n + 7) / 8) spare |= data[end - 1];
-    *out[row] = ((spare >> ((n - 1) % 8 + 1)) - 1) >> 31;
+    uint32_t all = 0;
+    for (int end = (first + 1) * bytes(); end <= row_bytes; end += step * bytes())
+      all |= data[end - 1];
+    return all;
+  }
+
+  TORCHPQC_SHARED bool clear(uint32_t ends) const {
+    return ((ends >> ((n - 1) % 8 + 1)) - 1) >> 31;
   }
 };
 

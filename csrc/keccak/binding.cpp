@@ -6,13 +6,15 @@
 namespace torchpqc {
 namespace {
 
-// Parameters: rate, tail, bytes in the tail, streams (0 for one that has no dimension of its own in
-// the output), and whether a GPU gives each state a warp.
+// Parameters: rate, head, bytes in the head, tail, bytes in the tail, streams (0 for one that has
+// no dimension of its own in the output), and whether a GPU gives each state a warp.
 const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   using namespace keccak;
   k.rate = call.param(kSha3_512Rate, kShake128Rate);
   call.require(k.rate == kSha3_512Rate || k.rate == kShake256Rate || k.rate == kShake128Rate,
                "no SHA-3 function has that rate");
+  k.head = call.param(0, UINT8_MAX);
+  k.tail_at = k.head_bytes = call.param(k.head != 0, 1);
   k.tail = call.param(0, INT64_MAX);
   const int tail_bytes = call.param(1, 8);
   const int streams = call.param(0, 256);

@@ -8,7 +8,9 @@ using namespace keccak;
 
 // Writes bytes [at, at + rate) of a job's message, tail included, over a zeroed block.
 void read_block(const Sponge& sponge, Job job, int at, uint8_t* block) {
-  for (int p = 0, start = -at; p < sponge.parts; start += sponge.part_bytes[p++]) {
+  if (at == 0) block[0] = sponge.head;
+  for (int p = 0, start = sponge.head_bytes - at; p < sponge.parts;
+       start += sponge.part_bytes[p++]) {
     const int end = start + sponge.part_bytes[p];
     const int from = start > 0 ? start : 0, to = end < sponge.rate ? end : sponge.rate;
     if (from < to) std::memcpy(block + from, sponge.part[p][job.row] + (from - start), to - from);
@@ -17,17 +19,6 @@ void read_block(const Sponge& sponge, Job job, int at, uint8_t* block) {
   if (tail < sponge.rate) {
     store(block + tail, sponge.tail_word(job.stream, at + tail));
     store(block + sponge.rate, uint64_t{0});
-  }
-}
-
-// Permutes and copies out until each of the first `count` destinations has `length` bytes.
-void squeeze_all(States& states, int rate, uint8_t* const* to, int count, int length) {
-  Blocks blocks;
-  for (int at = 0; at < length; at += rate) {
-    const int bytes = length - at < rate ? length - at : rate;
-    states.permute();
-    states.squeeze(blocks, bytes);
-    for (int s = 0; s < count; ++s) std::memcpy(to[s] + at, blocks.of[s], bytes);
   }
 }
 

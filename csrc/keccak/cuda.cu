@@ -44,7 +44,7 @@ TORCHPQC_DEVICE void squeeze(ThreadState& state, uint8_t* to, int length) {
 template <int Rate>
 TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t row, int at) {
 #pragma unroll 1
-  for (int p = 0, from = at; p < sponge.parts; from -= sponge.part_bytes[p++]) {
+  for (int p = 0, from = at - sponge.head_bytes; p < sponge.parts; from -= sponge.part_bytes[p++]) {
     const int size = sponge.part_bytes[p];
     if (from >= size || from <= -Rate) continue;
     const uint8_t* part = sponge.part[p][row];
@@ -75,7 +75,7 @@ TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t r
 template <int Rate>
 __global__ void __launch_bounds__(kBlock) sponge_by_thread(const __grid_constant__ Sponge sponge) {
   const uint32_t row = row_of_thread(sponge);
-  ThreadState state;
+  ThreadState state{{sponge.head}};
   absorb<Rate>(state, sponge, row, 0);
   for (int at = Rate; at < sponge.message_bytes; at += Rate) {
     state.permute();
@@ -92,7 +92,8 @@ __global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__
   const auto read = [&](int block) {
     uint64_t word = 0;
     if (mine >= sponge.rate || block >= sponge.message_bytes) return word;
-    for (int p = 0, from = block + mine; p < sponge.parts; from -= sponge.part_bytes[p++]) {
+    for (int p = 0, from = block + mine - sponge.head_bytes; p < sponge.parts;
+         from -= sponge.part_bytes[p++]) {
       const uint8_t* part = sponge.part[p][row];
       const int size = sponge.part_bytes[p];
       word ^= all_aligned(8, part, size, from) ? read_aligned(part, size, from)
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__
     }
     return word ^ sponge.tail_word(blockIdx.y, block + mine);
   };
-  state.word = read(0);
+  state.word = read(0) ^ (mine ? 0 : sponge.head);
   for (int at = sponge.rate; at < sponge.message_bytes; at += sponge.rate) {
     const uint64_t next = read(at);
     state.permute();

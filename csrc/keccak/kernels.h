@@ -4,14 +4,16 @@
 
 namespace torchpqc {
 
-// Hashes each row `streams` times. The message is the parts, then the tail; stream s adds s to the
-// tail's first byte. The tail ends with the byte that holds the domain bits and starts the padding.
+// Hashes each row `streams` times. The message is the head, the parts and the tail; stream s adds s
+// to the tail's first byte. The tail ends with the byte that holds the domain bits and starts the
+// padding.
 struct Sponge : Batch {
   static constexpr int kMaxParts = 4;
   Rows<uint8_t> digests;  // [streams, length]
   Rows<const uint8_t> part[kMaxParts];
   int part_bytes[kMaxParts];
   int parts, streams, length, rate;
+  uint8_t head, head_bytes;  // One byte or none.
   uint64_t tail;
   int tail_at, message_bytes;  // Where the tail starts and ends.
   bool warp_per_state;

@@ -48,6 +48,17 @@ struct States {
   }
 };
 
+// Permutes and copies out until each of the first `count` destinations has `length` bytes.
+inline void squeeze_all(States& states, int rate, uint8_t* const* to, int count, int length) {
+  Blocks blocks;
+  for (int at = 0; at < length; at += rate) {
+    const int bytes = length - at < rate ? length - at : rate;
+    states.permute();
+    states.squeeze(blocks, bytes);
+    for (int s = 0; s < count; ++s) std::memcpy(to[s] + at, blocks.of[s], bytes);
+  }
+}
+
 struct Job {
   uint32_t row;
   int stream;

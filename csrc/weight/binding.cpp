@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "common/call.h"
 #include "gf2/kernels.h"
 #include "weight/kernels.h"
@@ -23,6 +25,17 @@ const Binding<SampleNoise> noise("sample_noise", [](Call& call, SampleNoise& k) 
   take_sizes(call, k);
   call.output(k.out, {8 * k.words()}, 8);
   call.input(k.in, {4 * k.weight}, 4);
+});
+
+const Binding<SampleError> error("sample_error", [](Call& call, SampleError& k) {
+  take_sizes(call, k);
+  k.value_mask = std::bit_ceil(uint32_t(k.n)) - 1;
+  k.attempt_bytes = k.weight * (std::has_single_bit(uint32_t(k.n)) ? 2 : 4);
+  k.attempts = call.param(0, kMaxRowBytes);
+  call.require(k.attempts || k.weight * k.weight <= 4 * k.n, "attempts would hardly ever succeed");
+  call.output(k.out, {8 * k.words()}, 8);
+  k.attempts ? call.input(k.in, {k.attempts, k.attempt_bytes}, kUnaligned)
+             : call.input(k.in, {32}, 8);
 });
 
 }  // namespace

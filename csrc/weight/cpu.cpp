@@ -50,4 +50,32 @@ void SampleNoise::cpu<kIsa>(Range range) const {
   }
 }
 
+template <>
+void SampleError::cpu<kIsa>(Range range) const {
+  for (uint32_t row = range.begin; row < range.end; ++row) {
+    const auto succeeds = [&](const uint8_t* attempt) {
+      uint16_t chosen[kMaxWeight + 1];
+      if (take_all(attempt, chosen) < weight) return false;
+      uint32_t distinct = 0;
+      for (int i = 0; i < weight; ++i) distinct += ~mask_if_among(chosen[i], chosen, i) & 1;
+      if (!succeeded(distinct)) return false;
+      return scatter(*this, out[row], chosen), true;
+    };
+    bool done = false;
+    for (int i = 0; i < attempts && !done; ++i) done = succeeds(in[row] + i * attempt_bytes);
+    if (attempts && !done) std::memset(out[row], 0, 8 * words());
+    for (uint32_t first = 0; !attempts && !done; first += kStates) {  // An attempt in each lane.
+      States states;
+      uint8_t streams[kStates][4 * kMaxWeight], *to[kStates];
+      for (int s = 0; s < kStates; ++s) {
+        spell(in[row], first + s, [&](int i, uint64_t word) { states.word[i][s] = word; });
+        to[s] = streams[s];
+      }
+      states.word[kShake256Rate / 8 - 1] ^= kLastBit;
+      squeeze_all(states, kShake256Rate, to, kStates, attempt_bytes);
+      for (int s = 0; s < kStates && !done; ++s) done = succeeds(streams[s]);
+    }
+  }
+}
+
 }  // namespace torchpqc

@@ -16,8 +16,9 @@ TORCHPQC_SHARED int position_words(int weight) { return (weight + 31) / 32 * 16 
 
 // Setting a bit must not touch a secret address, so it is done as a product on tensor cores. See
 // the vector as rows of 32 bytes. Position k contributes the outer product of a column that is -1
-// in its row, and a row that holds its bit in its byte. The positions differ, so no sum carries.
-TORCHPQC_DEVICE void scatter(const FixedWeight& k, uint64_t* to, const uint32_t* positions) {
+// in its row, and a row that holds its bit in its byte. A sum carries only where positions
+// repeat, which loses a one. Returns the ones that this lane wrote.
+TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* positions) {
   constexpr uint32_t kEach = 0x01010101;
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
   uint32_t rows[kSteps][2], bits[kSteps][4][2];  // Four positions to a word.
@@ -37,6 +38,7 @@ TORCHPQC_DEVICE void scatter(const FixedWeight& k, uint64_t* to, const uint32_t*
       bits[i / 2][tile][i % 2] = bit & __vcmpeq4(column, (g / 2 * 8 + 2 * tile + g % 2) * kEach);
     }
   }
+  int ones = 0;
 #pragma unroll 1
   for (int first = 0; first < k.words(); first += 2 * kWarp) {
     const uint32_t upper = (first / 4 + g) * kEach, lower = upper + 8 * kEach;
@@ -58,8 +60,10 @@ TORCHPQC_DEVICE void scatter(const FixedWeight& k, uint64_t* to, const uint32_t*
       for (int i = 0; i < 8; ++i) negated[i / 4] += sums[i / 2][2 * half + i % 2] << 8 * (i % 4);
       const int word = first + kWarp * half + lane;
       if (word < k.words()) to[word] = Bits::join(-negated[0], -negated[1]);
+      ones += __popc(-negated[0]) + __popc(-negated[1]);
     }
   }
+  return ones;
 }
 
 // A block is one warp. Threads without a row of their own go through the motions with its first.
@@ -117,10 +121,73 @@ __global__ void __launch_bounds__(kWarp) sample_noise(const __grid_constant__ Sa
   scatter_all(k, 1, lists, pitch);
 }
 
+// Reads one attempt of a seed into a list, and returns how many values were in range.
+TORCHPQC_DEVICE int take_stream(const SampleError& k, const uint8_t* seed, uint32_t attempt,
+                                uint16_t* chosen) {
+  ThreadState state;
+  k.spell(seed, attempt, [&](int i, uint64_t word) { state.word[i] = word; });
+  state.word[kShake256Rate / 8 - 1] = kLastBit;
+  int count = 0;
+#pragma unroll 1
+  for (int left = k.attempt_bytes; left > 0; left -= kShake256Rate) {
+    state.permute();
+#pragma unroll
+    for (int i = 0; i < kShake256Rate / 2; ++i) {
+      if (2 * i < left) k.take(state.word[i / 4] >> 16 * (i % 4), chosen, count);
+    }
+  }
+  return count;
+}
+
+// The warp keeps a queue of open rows, so that no lane waits for an unlucky one. When fewer rows
+// than lanes are left, each makes several attempts at once, of which the first to succeed counts.
+__global__ void __launch_bounds__(kWarp) sample_error(const __grid_constant__ SampleError k) {
+  __shared__ uint2 queue[kWarp];  // A row, and its next attempt.
+  auto* const lists = reinterpret_cast<uint32_t*>(ptx::dynamic_shared());
+  const int lane = threadIdx.x, pitch = position_words(k.weight);
+  auto* const chosen = reinterpret_cast<uint16_t*>(lists + lane * pitch);
+  uint32_t waiting = blockIdx.x * k.rows_in_warp;
+  const uint32_t end = umin(waiting + k.rows_in_warp, k.rows);
+  for (int open = 0; open || waiting < end;) {
+    const int joining = umin(kWarp - open, end - waiting);
+    if (lane < joining) queue[open + lane] = {waiting + lane, 0};
+    open += joining, waiting += joining;
+    __syncwarp();
+    int shift = 0;
+    while (1 << shift < open) ++shift;
+    const int slots = (1 << shift) - 1;
+    const uint2 mine = (lane & slots) < open ? queue[lane & slots] : uint2{end, 0};
+    const uint32_t row = mine.x, attempt = mine.y + (lane >> shift),
+                   next = mine.y + (kWarp >> shift);
+    int count = 0;
+    if (row < end && !k.attempts) count = take_stream(k, k.in[row], attempt, chosen);
+    if (row < end && int(attempt) < k.attempts)
+      count = k.take_all(k.in[row] + attempt * k.attempt_bytes, chosen);
+    __syncwarp();
+    uint32_t done = 0;  // A bit for each place in the queue.
+    for (uint32_t full = __ballot_sync(kWholeWarp, count >= k.weight); full; full &= full - 1) {
+      const int owner = __ffs(full) - 1;
+      if (done >> (owner & slots) & 1) continue;
+      auto* const to = reinterpret_cast<uint64_t*>(k.out[queue[owner & slots].x]);
+      const uint32_t ones = __reduce_add_sync(kWholeWarp, scatter(k, to, lists + owner * pitch));
+      done |= uint32_t(k.succeeded(ones)) << (owner & slots);
+    }
+    __syncwarp();
+    const bool failed = lane < open && !(done >> lane & 1),
+               spent = k.attempts && int(next) >= k.attempts;
+    for (int w = 0; failed && spent && w < k.words(); ++w)
+      reinterpret_cast<uint64_t*>(k.out[row])[w] = 0;
+    const uint32_t staying = __ballot_sync(kWholeWarp, failed && !spent);
+    if (failed && !spent) queue[__popc(staying & ((1u << lane) - 1))] = {row, next};
+    open = __popc(staying);
+  }
+}
+
 // A warp scatters its rows in turn, so it takes fewer of them while the GPU has warps to spare.
 template <class Kernel>
-void launch_sampler(void (*function)(Kernel), Kernel k, Stream stream, int pitch) {
-  k.rows_in_warp = std::min<uint32_t>((k.rows + 1023) / 1024, kWarp);
+void launch_sampler(void (*function)(Kernel), Kernel k, Stream stream, int pitch,
+                    uint32_t warps = 1024, uint32_t most_rows = kWarp) {
+  k.rows_in_warp = std::min((k.rows + warps - 1) / warps, most_rows);
   launch(function, k, stream,
          {.block = kWarp, .rows_in_block = k.rows_in_warp, .shared_bytes = 4 * kWarp * pitch});
 }
@@ -133,6 +200,11 @@ void SampleKey::cuda(Stream stream) const {
 
 void SampleNoise::cuda(Stream stream) const {
   launch_sampler(sample_noise, *this, stream, position_words(weight));
+}
+
+void SampleError::cuda(Stream stream) const {
+  launch_sampler(sample_error, *this, stream, position_words(weight), rows < 1 << 15 ? 1024 : 2048,
+                 512);
 }
 
 }  // namespace torchpqc

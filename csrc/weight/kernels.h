@@ -1,8 +1,9 @@
-// HQC's two samplers of vectors with `weight` ones among n bits. A vector fills whole 64-bit words.
+// Samplers of vectors with `weight` ones among n bits. A vector fills whole 64-bit words.
 #pragma once
 
 #include "common/kernel.h"
 #include "common/secret.h"
+#include "keccak/keccak.h"
 
 namespace torchpqc {
 
@@ -25,7 +26,7 @@ struct FixedWeight : Batch {
   }
 };
 
-// Two vectors, one after the other, by rejection from the stream SHAKE256(in).
+// HQC's two vectors of a key, one after the other, by rejection from the stream SHAKE256(in).
 struct SampleKey : FixedWeight {
   uint64_t tail;  // What follows the seed: a byte of the caller's, if any, and SHAKE's padding.
   uint32_t limit, reciprocal;  // n floor(2^24 / n) and floor((2^32 - 1) / n)
@@ -48,7 +49,7 @@ struct SampleKey : FixedWeight {
   }
 };
 
-// One vector from exactly four bytes for each one, so that its time depends on nothing.
+// HQC's noise, from exactly four bytes for each one, so that its time depends on nothing.
 struct SampleNoise : FixedWeight {
   TORCHPQC_BACKENDS
 
@@ -57,6 +58,47 @@ struct SampleNoise : FixedWeight {
     for (int i = weight - 2; i >= 0; --i) {
       chosen[i] ^= (chosen[i] ^ i) & mask_if_among(chosen[i], chosen + i + 1, weight - 1 - i);
     }
+  }
+};
+
+// Classic McEliece's FixedWeight. An attempt takes the first `weight` of its 16-bit values whose
+// low bits lie below n, and fails if they are too few or repeat. The attempts are given, and the
+// vector is zero if all fail. Or there is no end of them: SHAKE256(0x41 || in || i), with i in four
+// bytes.
+struct SampleError : FixedWeight {
+  int attempts;  // 0 for those of a seed.
+  int attempt_bytes;
+  uint32_t value_mask;
+  TORCHPQC_BACKENDS
+
+  // Five words with the message of an attempt and SHAKE's padding.
+  template <class Put>
+  static TORCHPQC_SHARED void spell(const uint8_t* seed, uint32_t attempt, Put put) {
+    uint64_t carried = 0x41;
+    TORCHPQC_UNROLLED
+    for (int i = 0; i < 4; ++i) {
+      const uint64_t word = reinterpret_cast<const uint64_t*>(seed)[i];
+      put(i, carried | word << 8), carried = word >> 56;
+    }
+    put(4, carried | uint64_t(attempt) << 8 | keccak::kShakePad << 40);
+  }
+
+  // The list has room for one more than the weight.
+  TORCHPQC_SHARED void take(uint32_t value, uint16_t* chosen, int& count) const {
+    chosen[count < weight ? count : weight] = value &= value_mask;
+    count += declassify((value - n) >> 31, "a value that is out of range is thrown away");
+  }
+
+  TORCHPQC_SHARED int take_all(const uint8_t* attempt, uint16_t* chosen) const {
+    int count = 0;
+    for (int at = 0; at < attempt_bytes; at += 2)
+      take(attempt[at] | attempt[at + 1] << 8, chosen, count);
+    return count;
+  }
+
+  // Repeated positions leave fewer ones.
+  TORCHPQC_SHARED bool succeeded(uint32_t ones) const {
+    return declassify(mask_if_zero(ones ^ weight), "an attempt that fails is thrown away whole");
   }
 };
 

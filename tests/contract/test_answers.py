@@ -4,12 +4,15 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc import from_bytes, reference, to_bytes
+from torchpqc import from_bytes, ops, reference, to_bytes
+from torchpqc.reference.codes import attempt_bytes
 
 from ..support.schemes import (
     FACTS,
+    encapsulate_officially,
+    every_name,
+    every_name_and_backend,
     every_scheme,
-    every_scheme_and_backend,
     every_scheme_and_quick_backend,
     exchange,
     nist_digest,
@@ -22,7 +25,7 @@ def test_the_suite_knows_every_scheme():
     assert list(FACTS) == torchpqc.schemes()
 
 
-@every_scheme
+@every_name
 def test_sizes_and_status(kem):
     sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
     assert (*sizes, kem.shared_secret_bytes) == FACTS[kem.name].sizes
@@ -30,15 +33,16 @@ def test_sizes_and_status(kem):
     assert kem.status == FACTS[kem.name].status
 
 
-@every_scheme_and_backend
+@every_name_and_backend
 def test_known_answers(backend, kem):
-    records, keygen_seeds, seeds = nist_seeds(kem, 1 if backend.slow else 100)
+    whole = FACTS[kem.name].all and not backend.slow
+    records, keygen_seeds, seeds = nist_seeds(kem, 100 if whole else 1)
     for _ in range(1 if backend.slow else 2):  # The second time from plans.
         pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
-        ss, ct = kem.encapsulate_from_seed(pk, from_bytes(seeds, backend.device))
+        ss, ct = encapsulate_officially(kem, pk, from_bytes(seeds, backend.device))
         assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
         digest = nist_digest(kem, records, *map(to_bytes, (pk, sk, ct, ss)))
-        assert digest == (FACTS[kem.name].first if backend.slow else FACTS[kem.name].all)
+        assert digest == (FACTS[kem.name].all if whole else FACTS[kem.name].first)
         assert torch.equal(kem.decapsulate(sk, ct), ss)
         for tensor in (pk, sk, ss, ct):
             tensor.zero_()
@@ -49,7 +53,11 @@ def test_known_answer_of_the_reference(kem):
     oracle = reference.kem(kem.name)
     records, (keygen_seed,), (seed,) = nist_seeds(kem, 1)
     pk, sk = oracle.keygen_from_seed(keygen_seed)
-    ss, ct = oracle.encapsulate_from_seed(pk, seed)
+    if code := FACTS[kem.name].code:
+        attempts = to_bytes(from_bytes(seed).view(-1, attempt_bytes(*code)))
+        ss, ct = oracle.encapsulate_from_attempts(pk, attempts)
+    else:
+        ss, ct = oracle.encapsulate_from_seed(pk, seed)
     assert nist_digest(kem, records, [pk], [sk], [ct], [ss]) == FACTS[kem.name].first
     assert oracle.decapsulate(sk, ct) == ss
 
@@ -63,7 +71,7 @@ def test_a_flipped_bit_gives_the_exact_rejection_secret_in_its_own_row(backend, 
     for row, (at, bit) in enumerate(flips):
         honest.ciphertext[row, at] ^= bit
 
-    secrets = to_bytes(kem.decapsulate(honest.secret_key, honest.ciphertext))
+    secrets = to_bytes(kem.decapsulate(honest.secret_key, honest.ciphertext, check=False))
     rows = zip(to_bytes(honest.secret_key), to_bytes(honest.ciphertext), strict=True)
     assert secrets == [reference.kem(kem.name).decapsulate(sk, ct) for sk, ct in rows]
     kept = [a == b for a, b in zip(secrets, to_bytes(honest.shared_secret), strict=True)]
@@ -90,6 +98,8 @@ def test_random_bytes_as_keys_and_ciphertexts_are_computed_as_received(backend, 
 def test_inner_encryption(kem, device):
     keys = exchange(kem, 3, device=device)
     message = seeded((3,), kem.hazmat.message_bytes, device, "message")
+    if code := FACTS[kem.name].code:
+        message = ops.sample_error(keys.seed, *code)[:, : kem.hazmat.message_bytes]
     coins = seeded((3,), kem.hazmat.coins_bytes, device, "coins")
     ct = kem.hazmat.encrypt(keys.public_key, message, coins)
     rows = map(to_bytes, (keys.public_key, message, coins))
@@ -99,7 +109,7 @@ def test_inner_encryption(kem, device):
 
 
 @pytest.mark.cuda
-@every_scheme
+@every_name
 def test_cpu_and_gpu_agree_on_a_large_batch_with_corrupted_rows(kem):
     rows = (16 << 20) // kem.public_key_bytes
     on_cpu = exchange(kem, rows)
@@ -111,7 +121,7 @@ def test_cpu_and_gpu_agree_on_a_large_batch_with_corrupted_rows(kem):
 
 
 @pytest.mark.cuda
-@every_scheme
+@every_name
 def test_many_round_trips_reach_past_4_gib(kem):
     rows = 2**32 // max(kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes) + 1000
     if torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() < 14 << 30:

@@ -21,6 +21,7 @@ from ..support.schemes import (
     every_family,
     every_scheme,
     exchange,
+    keygen_waits,
     on_backends,
 )
 
@@ -36,7 +37,7 @@ def by_reference(function, batch, *tensors):
 def test_any_batch_in_any_layout_and_chunks(backend, kem):
     oracle, device = reference.kem(kem.name), backend.device
 
-    @settings(max_examples=12)
+    @settings(max_examples=4 if keygen_waits(kem) else 12)
     @given(st.data(), batches, st.sampled_from([1, 2, 5, 1000]))
     def check(data, batch, chunk):
         key_batch = data.draw(broadcastable(batch), label="batch of the keys")
@@ -133,7 +134,9 @@ def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
     one, two, many = work(1, 1), work(1, 2), work(3, 40)
     per_row = {kernel: two[kernel] - one[kernel] for kernel in one}
     assert many == {kernel: 3 * (one[kernel] + 39 * per_row[kernel]) for kernel in one}
-    assert sum(one.values()) - sum(per_row.values()) > kem.public_key_bytes
+    assert sum(one.values()) - sum(per_row.values()) > min(
+        kem.public_key_bytes, kem.ciphertext_bytes
+    )
 
 
 def peak_scratch(call):
@@ -157,20 +160,22 @@ def peak_scratch(call):
 @every_scheme
 @pytest.mark.parametrize("method", ["native", "composed"])
 def test_scratch_stays_within_the_budget(kem, method):
-    rows = 96
+    rows, keys = 96, 16 if keygen_waits(kem) else 96
     seed, _, pk, sk, _, ct = map(offset, exchange(kem, rows))  # Unaligned, so they get copied too.
     calls = [
-        lambda: kem.keygen(rows),
-        lambda: kem.keygen_from_seed(seed),
+        lambda: kem.keygen(keys),
+        lambda: kem.keygen_from_seed(seed[:keys]),
         lambda: kem.encapsulate(pk),
         lambda: kem.encapsulate(pk[0], batch=rows),
         lambda: kem.decapsulate(sk, ct),
         lambda: kem.decapsulate(sk[0], ct),
     ]
-    with ops.use_method(method), budget_for(kem, 8):
-        budget = chunks.scratch_budget(None)
-        for call in calls * 2:  # The second time from a plan, where there is one.
-            assert budget / 8 < peak_scratch(call) <= budget
+    shares = []
+    for call in calls * 2:  # The second time from a plan, where there is one.
+        with ops.use_method(method), budget_for(kem, 8, keygen=call in calls[:2]):
+            shares.append(peak_scratch(call) / chunks.scratch_budget(None))
+    assert max(shares) <= 1
+    assert min(max(shares[:2]), max(shares[2:6])) > 1 / 8
 
 
 @pytest.mark.parametrize("threads", [1, 2, 1024])

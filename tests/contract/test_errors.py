@@ -11,7 +11,7 @@ import torch
 import torchpqc
 from torchpqc import InvalidInputError, reference, to_bytes
 
-from ..support.schemes import FACTS, every_family, every_scheme, exchange
+from ..support.schemes import FACTS, every_family, every_name, every_scheme, exchange
 
 
 def raises(kind, *phrases):
@@ -36,7 +36,8 @@ def calls(kem, x):
     ]
     for method, arguments in methods:
         for name, good in arguments.items():
-            yield name, good, lambda value, m=method, a=arguments, n=name: m(**{**a, n: value})
+            if good.shape[-1]:
+                yield name, good, lambda value, m=method, a=arguments, n=name: m(**{**a, n: value})
 
 
 @every_scheme
@@ -188,7 +189,7 @@ def test_rows_index_the_argument_that_failed(kem, device):
     assert kem.encapsulate(pk, batch=100, check=False).ciphertext.shape[0] == 100
 
 
-@every_scheme
+@every_name
 def test_names_ignore_case_hyphens_and_underscores(kem):
     for spelling in (kem.name.lower(), kem.name.replace("-", "_"), "-".join(kem.name.upper())):
         assert torchpqc.kem(spelling).name == kem.name

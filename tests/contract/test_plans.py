@@ -14,7 +14,15 @@ from torchpqc.ops import _native, _plans
 from torchpqc.ops._secrets import Wiping
 
 from ..support.layouts import LAYOUTS
-from ..support.schemes import FACTS, budget_for, distinct, every_family, every_scheme, exchange
+from ..support.schemes import (
+    FACTS,
+    budget_for,
+    distinct,
+    every_family,
+    every_scheme,
+    exchange,
+    keygen_waits,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +36,7 @@ def spying(name):
 
 def operations(kem, x):
     return [
-        *kem.keygen_from_seed(x.keygen_seed),
+        *(() if keygen_waits(kem) else kem.keygen_from_seed(x.keygen_seed)),
         *kem.encapsulate_from_seed(x.public_key, x.seed),
         *kem.encapsulate_from_seed(x.public_key[:1], x.seed),
         kem.decapsulate(x.secret_key, x.ciphertext),
@@ -131,8 +139,13 @@ def test_a_composition_touches_values_through_kernels_alone(kem, method):
 
     with mock.patch.object(_plans, "run", watched), ops.use_method(method):
         operations(kem, x)
-        kem.encapsulate(kem.keygen().public_key)
-    assert seen == {"aten.empty.memory_format", "torchpqc._launch.default"}
+        kem.encapsulate(x.public_key)
+        assert seen == {"aten.empty.memory_format", "torchpqc._launch.default"}
+        kem.keygen(2)
+    # A retry joins its public verdicts, and moves the rows that they name.
+    retry = {"zero_", "bitwise_or", "nonzero", "index", "index_select", "index_copy_"}
+    others = {name.split(".")[1] for name in seen} - {"empty", "_launch"}
+    assert others <= (retry if keygen_waits(kem) else set())
 
 
 def test_very_many_chunks_are_not_kept(kem):

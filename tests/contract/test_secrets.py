@@ -15,7 +15,7 @@ from torchpqc import chunks, ops
 from torchpqc.ops import _native
 
 from ..support.layouts import LAYOUTS, offset
-from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange
+from ..support.schemes import FACTS, QUICK, distinct, every_family, every_scheme, exchange
 
 
 @every_scheme
@@ -57,9 +57,9 @@ for name in sys.argv[1:]:
 
 
 def test_forked_workers_draw_their_own():
-    command = [sys.executable, "-c", FORKING, *torchpqc.schemes()]
+    command = [sys.executable, "-c", FORKING, *QUICK]
     rows = subprocess.run(command, capture_output=True, check=True).stdout.split()
-    assert len(set(rows)) == len(rows) == 8 * len(torchpqc.schemes())
+    assert len(set(rows)) == len(rows) == 8 * len(QUICK)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -112,7 +112,7 @@ def secrets_in(tensors, kem, public_keys):
         ct = kem.hazmat.encrypt(public_keys, known[:, :size], known[:, size:])
 
     public = [t for t in public if t.min() != t.max() and t.data_ptr() != ct.data_ptr()]
-    row_size = public[0][0].numel()
+    row_size = public[0][0].numel() if public else 2**30
 
     def rows(tensor):  # Sorted, since keygen may have the transpose.
         return {

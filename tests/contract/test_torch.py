@@ -8,7 +8,7 @@ import torch
 import torchpqc
 from torchpqc.operations import OPERATIONS
 
-from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange
+from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange, keygen_waits
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def test_opcheck(name, kem, device):
     x = exchange(kem, 2, device=device)._asdict()
     x |= {"message": x["seed"], "coins": x["seed"], "scheme": kem.name, "batch": [2]}
     x |= {"token": torch.empty(0, dtype=torch.int64, device=device)}
-    if name == "keygen_from_seed":
+    if name.startswith("keygen_from_seed"):
         x["seed"] = x["keygen_seed"]
     op = OPERATIONS[name]
     tests = ["test_schema", "test_autograd_registration", "test_faketensor"]
@@ -47,7 +47,11 @@ def test_each_operation_is_one_node_and_the_batch_stays_dynamic(kem):
 
     for rows in (3, 5):
         assert torch.equal(*round_trip(exchange(kem, rows).keygen_seed))
-    names = ["keygen_from_seed", "encapsulate", "decapsulate_unchecked"]
+    names = [
+        "keygen_from_seed" + "_waiting" * keygen_waits(kem),
+        "encapsulate",
+        "decapsulate_unchecked",
+    ]
     assert graphs == [[f"torchpqc.{name}.default" for name in names]]
 
 
@@ -143,7 +147,10 @@ def test_threads_do_not_wipe_each_others_scratch(kem, device):
 def test_a_graph_replays_with_new_seeds(kem):
     x = exchange(kem, 5, device="cuda")
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        pk, sk = kem.keygen_from_seed(x.keygen_seed)
+        if keygen_waits(kem):
+            with pytest.raises(RuntimeError, match=r"keygen of .* waits .* before the capture"):
+                kem.keygen_from_seed(x.keygen_seed)
+        pk, sk = x[2:4] if keygen_waits(kem) else kem.keygen_from_seed(x.keygen_seed)
         ok = kem.check_public_key(pk)
         ss, ct = kem.encapsulate_from_seed(pk, x.seed, check=False)
         received = kem.decapsulate(sk, ct, check=False)
@@ -184,11 +191,12 @@ def test_a_side_stream_waits_for_its_producer_and_nothing_syncs(kem):
     x = exchange(kem, 5, device="cuda")
     seed = torch.zeros_like(x.keygen_seed)
     torch.cuda.synchronize()
-    torch.cuda.set_sync_debug_mode("error")
     try:
         with torch.cuda.stream(torch.cuda.Stream()):
             torch.cuda._sleep(50_000_000)
+            torch.cuda.set_sync_debug_mode("default" if keygen_waits(kem) else "error")
             pk, sk = kem.keygen_from_seed(seed.copy_(x.keygen_seed))
+            torch.cuda.set_sync_debug_mode("error")
             ss, ct = kem.encapsulate(pk, check=False)
             received = kem.decapsulate(sk, ct, check=False)
     finally:

@@ -84,6 +84,33 @@ inline uint32_t __ballot_sync(uint32_t mask, bool vote,
   return ballot;
 }
 
+// One instruction each on a GPU, so they must not branch here.
+inline uint32_t umin(uint32_t a, uint32_t b) { return b ^ ((a ^ b) & (uint64_t(a) - b) >> 32); }
+inline uint32_t umax(uint32_t a, uint32_t b) { return a ^ b ^ umin(a, b); }
+
+inline uint32_t __reduce_min_sync(uint32_t mask, uint32_t x,
+                                  emulator::Site site = emulator::Site::current()) {
+  const auto* lanes = emulator::meet_warp(mask, {x}, site);
+  for (int lane = 0; lane < 32; ++lane) x = umin(x, lanes[lane][0]);
+  return x;
+}
+
+inline uint32_t __reduce_xor_sync(uint32_t mask, uint32_t x,
+                                  emulator::Site site = emulator::Site::current()) {
+  const auto* lanes = emulator::meet_warp(mask, {x}, site);
+  uint32_t sum = 0;
+  for (int lane = 0; lane < 32; ++lane) sum ^= lanes[lane][0];
+  return sum;
+}
+
+inline uint32_t __reduce_add_sync(uint32_t mask, uint32_t x,
+                                  emulator::Site site = emulator::Site::current()) {
+  const auto* lanes = emulator::meet_warp(mask, {x}, site);
+  uint32_t sum = 0;
+  for (int lane = 0; lane < 32; ++lane) sum += lanes[lane][0];
+  return sum;
+}
+
 inline int __popc(uint32_t x) { return __builtin_popcount(x); }
 inline int __ffs(uint32_t x) { return __builtin_ffs(x); }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }

@@ -23,8 +23,12 @@ class Backend(NamedTuple):
         return f"{'emulated' if self.emulated else self.device}-{self.method}"
 
     @property
+    def interpreted(self):
+        return (self.device, self.method) == ("cpu", "triton")
+
+    @property
     def slow(self):
-        return self.emulated or (self.device, self.method) == ("cpu", "triton")
+        return self.emulated or self.interpreted
 
     def differs_for(self, op):
         """Whether the op runs code here that no other back end of the list reaches."""
@@ -43,8 +47,12 @@ class Backend(NamedTuple):
             stack.enter_context(ops.use_method(self.method))
             yield
 
-    def param(self, *values, label=""):
-        marks = [pytest.mark.cuda] * (self.device == "cuda") + [pytest.mark.host] * self.emulated
+    def param(self, *values, label="", marks=()):
+        marks = (
+            [*marks]
+            + [pytest.mark.cuda] * (self.device == "cuda")
+            + [pytest.mark.host] * self.emulated
+        )
         return pytest.param(self, *values, id=f"{self}-{label}".rstrip("-"), marks=marks)
 
 

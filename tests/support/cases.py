@@ -19,6 +19,21 @@ class Row(NamedTuple):
         shape = (*batch, *self.shape)
         return torch.randint(least, most + 1, shape, generator=generator, dtype=self.dtype)
 
+    def accepts(self, row):
+        return True
+
+
+class Permutation(Row):
+    """Of places of two bytes. An op that takes one promises nothing for other rows."""
+
+    def random(self, batch, seed):
+        generator = torch.Generator().manual_seed(seed)
+        keys = torch.rand(*batch, self.shape[0] // 2, generator=generator)
+        return keys.argsort().to(torch.int16).view(torch.uint8)
+
+    def accepts(self, row):
+        return len(np.unique(np.frombuffer(row, "<u2") % (len(row) // 2))) == len(row) // 2
+
 
 def u8(*shape):
     return Row(torch.uint8, shape)
@@ -63,6 +78,8 @@ class Case:
         for index in np.ndindex(*batch):
             rows = [t.expand(*batch, *row.shape)[index] for t, row in pairs]
             rows = [to_bytes(r) if r.dtype == torch.uint8 else r.numpy() for r in rows]
+            if not all(kind.accepts(row) for kind, row in zip(self.rows, rows, strict=True)):
+                continue
             expected = getattr(reference, self.op)(*rows, *self.params, **self.kwargs)
             expected = expected if isinstance(expected, tuple) else (expected,)
             assert plain([result[index] for result in results]) == plain(expected), (self, index)
@@ -86,6 +103,8 @@ CASES = [
     Case("shake128", u8(34), length=344),
     Case("shake256", u8(32), u8(136), length=141),
     Case("shake256", u8(0), length=0),
+    Case("shake256", u8(300), u8(96), length=32, prefix=1),
+    Case("sha3_256", u8(134), prefix=0, suffix=9),
     Case("prf", u8(32), count=3, length=128),
     Case("prf", u8(33), count=1, length=192, first=255),
     Case("concat", u8(32), u8(288)),
@@ -132,7 +151,7 @@ CASES = [
     ),
     *(Case("gf2_mul", u8((n + 7) // 8), u8((n + 7) // 8), n) for n in (131, 1, 2600)),
     *(Case("gf2_mul_add", u8(21), u8(21), u8(size), 163) for size in (21, 0, 9)),
-    *(Case("spare_bits_clear", u8(size), n) for size, n in ((6, 15), (0, 3), (2, 16))),
+    *(Case("spare_bits_clear", u8(size), n) for size, n in ((6, 15), (0, 3), (2, 16), (70, 15))),
     *(Case("sample_weight", u8(4 * w), n, w) for n, w in ((600, 33), (1, 1), (65536, 160))),
     *(Case("sample_weight_pair", u8(32), n, w) for n, w in ((600, 33), (1, 1), (60001, 160))),
     Case("sample_weight_pair", u8(32), 99, 5, suffix=1),
@@ -151,6 +170,39 @@ CASES = [
     Case("rm_decode", u8(18 * 48), 3),
     Case("rm_decode", u8(2 * 240), 15, flip=0),
     Case("rm_decode", u8(5 * 32), 2, flip=127),
+    Case("sample_error", u8(32), 600, 33),
+    *(Case("sample_error", u8(32), n, w) for n, w in ((1, 1), (256, 31), (65535, 160))),
+    Case("fixed_weight", u8(3, 4 * 33), 600, 33),
+    Case("fixed_weight", u8(1, 2 * 5), 16, 5),
+    Case("syndrome", u8(70, 13), u8(22), 99, systematic=True),
+    Case("syndrome", u8(1, 1), u8(1), 1),
+    Case("syndrome", u8(128, 132), u8(132), 1056),
+    Case("syndrome", u8(3, 1001), u8(1002), 8007, systematic=True),
+    *(Case("gf2_transpose", u8(h, (w + 7) // 8), w) for h, w in ((70, 43), (1, 1), (64, 96))),
+    *(
+        Case("gf2_inverse", u8(h, (w + 7) // 8), w)
+        for h, w in ((43, 75), (1, 1), (32, 64), (64, 64))
+    ),
+    Case("benes", u8(128), u8(19 * 64), 10),
+    Case("benes", u8(96), u8(23 * 256), 12, count=763, inverse=True),
+    Case("benes", u8(1024), u8(25 * 512), 13, length=870),
+    Case("argsort", u8(4 << 10), 10),
+    Case("control_bits", Permutation(torch.uint8, (2 << 10,)), 10),
+    Case("swap_pivots", u8(128), u8(8)),
+    *(Case("additive_fft", u8(2 * k), m) for m, k in ((12, 128), (13, 255))),
+    *(Case("additive_fft_transposed", u8(m, 2**m // 8), m, k) for m, k in ((12, 5), (13, 256))),
+    *(
+        Case(op, u8(2 * t), m)
+        for op in ("goppa_weights", "find_roots")
+        for m, t in ((12, 64), (13, 1))
+    ),
+    Case("goppa_syndrome", u8(12, 512), u8(512), 12, 64),
+    *(Case("berlekamp_massey", u8(4 * t), m) for m, t in ((12, 33), (12, 1), (13, 96), (13, 119))),
+    Case("select_if_decoded", u8(70), u8(38), u8(38), u8(70), 560),
+    Case("select_if_decoded", u8(1), u8(0), u8(0), u8(1), 4),
+    Case("power_terms", u8(2 * 5), 12, 0b10010, 2),
+    Case("power_terms", u8(2 * 35), 13, 2**31, 8191),
+    *(Case("parity_checks", u8(2 * t), u8(2 * n), m) for m, t, n in ((12, 3, 70), (13, 1, 1))),
 ]
 
 BY_OP = {op: [case for case in CASES if case.op == op] for op in dict.fromkeys(c.op for c in CASES)}

@@ -11,8 +11,9 @@ import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import torchpqc
-from torchpqc import chunks, from_bytes
+from torchpqc import chunks, from_bytes, ops
 from torchpqc.families import SCHEMES
+from torchpqc.reference.codes import attempt_bytes
 
 from .backends import ALL, Backend
 from .tools import vectors
@@ -27,9 +28,11 @@ class Facts(NamedTuple):
     ciphertext_cuts: tuple  # Where a part of the ciphertext starts, other than the first.
     spoilers: dict  # For each field that has a check, how to make a row fail it.
     first: str  # SHA-256 of the first record of NIST's procedure.
-    all: str  # And of all 100.
+    all: str  # And of all 100, where that is published.
     salt_bytes: int = 0  # The end of the encapsulation seed, if that is drawn by itself.
     header: str = ""  # If given, `all` is of a whole file that starts so.
+    code: tuple = ()  # The n and t of a scheme whose official code draws attempts, not a seed.
+    slow: bool = False  # Whether most tests take it only with --slow.
 
 
 def overflow_coefficient(public_key):
@@ -61,20 +64,32 @@ def rounding(family, sizes, first, all):
     )
 
 
-def set_spare_bit(public_key):
-    public_key[..., -1] |= 0x80
+def set_spare_bit(rows):
+    rows[..., -1] |= 0x80
 
 
 def quasi_cyclic(level, public_key, ciphertext, first, all):
     sizes, cuts = (public_key, 32, ciphertext, 32), (public_key - 32, ciphertext - 16)
     spoilers = {"public_key": set_spare_bit}
-    ops, header = ("gf2_mul_add", "shake256"), f"# HQC-{level}\n\n"
-    return Facts("hqc", ops, sizes, "pre-standard", (32,), cuts, spoilers, first, all, 16, header)
+    used, header = ("gf2_mul_add", "shake256"), f"# HQC-{level}\n\n"
+    return Facts("hqc", used, sizes, "pre-standard", (32,), cuts, spoilers, first, all, 16, header)
+
+
+def goppa(n, t, sizes, plain, f):
+    status = "legacy" if n == 3488 else "standard"
+    spoilers = dict.fromkeys(("public_key", "ciphertext") * (t == 119), set_spare_bit)
+    facts = Facts(
+        "mceliece", ("syndrome", "shake256"), (*sizes, 32), status, (32,), (), spoilers, "", ""
+    )
+    return {
+        f"Classic-McEliece-{n}{t}": facts._replace(first=plain, code=(n, t), slow=True),
+        f"Classic-McEliece-{n}{t}f": facts._replace(first=f, code=(n, t), slow=n > 3488),
+    }
 
 
 # HQC's digests are of its team's files. The rest are those that liboqs publishes or published.
-# Saber's of all records are from its
-# team's files, and Sable's from its authors' code, github.com/josebmera/scabbard at 4b2b5de.
+# Saber's of all records are from its team's files, and Sable's from its authors' code,
+# github.com/josebmera/scabbard at 4b2b5de.
 FACTS = {
     "ML-KEM-512": module_lattice(
         2,
@@ -169,27 +184,72 @@ FACTS = {
         "80fddaba6f95e1ed6ca1b155e5808fee6da1fafdff8d442af8155f548c833c71",
         "e5066df4ec3dbe012d60a4a66ce5e0c2f1996d11af8a8eb66333f15b51095edb",
     ),
+    **goppa(
+        3488,
+        64,
+        (261120, 6492, 96),
+        "6f0f50626df15ce403c0c1d5f91648245282afebcac90e5db3595ce9b20b1817",
+        "9b17b21becc1d3acf9df0a6d87875790259c075abeb50f97ea254c8d29395a41",
+    ),
+    **goppa(
+        4608,
+        96,
+        (524160, 13608, 156),
+        "03124a66e44aea18a3c1fcd63be22f2217ec5514b7d84166b1da71094c251769",
+        "a027478ab01849de3d492176ea95c071110bcb8f7e4e6afa136a30cd1a1f6074",
+    ),
+    **goppa(
+        6688,
+        128,
+        (1044992, 13932, 208),
+        "4c825bf86378d76b197caca6f957942c0cc98b50ce4a6b26cad6efa25d1d20c6",
+        "1fa84d1abd8ef104cdcf75277ca4399475945e97087dde3183a09415e1d61987",
+    ),
+    **goppa(
+        6960,
+        119,
+        (1047319, 13948, 194),
+        "8feea532732502134b7965fd495e6618b09f0b4747c2d94b29a85a90a0b6cc8a",
+        "9a586a40d1af4819efb3f7343a05c260bd27d7e5d450945fee0ace5593761c3b",
+    ),
+    **goppa(
+        8192,
+        128,
+        (1357824, 14120, 208),
+        "cbe9b802465df7a7b3a59a08d3bd3ea603b6277532c15f89418b8d0d6508ee24",
+        "f497b217022465568f0ed6c7987c462b74ba2d3e39f963ac357436c727ed9bdb",
+    ),
 }
 
+QUICK = [name for name, facts in FACTS.items() if not facts.slow]
 # Costly tests of shared code take only the first, and smallest, set of each family.
-SMALLEST = list({FACTS[name].family: name for name in reversed(FACTS)}.values())[::-1]
+SMALLEST = list({FACTS[name].family: name for name in reversed(QUICK)}.values())[::-1]
 
-every_scheme = pytest.mark.parametrize("kem", torchpqc.schemes(), indirect=True)
+
+def marks_of(name):
+    return [pytest.mark.slow] * FACTS[name].slow
+
+
+every_name = pytest.mark.parametrize("kem", FACTS, indirect=True)
+every_scheme = pytest.mark.parametrize(
+    "kem", [pytest.param(name, marks=marks_of(name)) for name in FACTS], indirect=True
+)
 every_family = pytest.mark.parametrize("kem", SMALLEST, indirect=True)
 
 
-def on_backends(backends):
+def on_backends(backends, marks=marks_of):
     """Each scheme on each back end, but only the smallest of a family on the slow ones."""
     params = [
-        backend.param(name, label=name)
+        backend.param(name, label=name, marks=marks(name))
         for backend in backends
-        for name in (SMALLEST if backend.slow else torchpqc.schemes())
+        for name in (SMALLEST if backend.slow else FACTS)
         if any(map(backend.differs_for, FACTS[name].ops))
+        and not (backend.interpreted and FACTS[name].sizes[0] > 2**13)  # That would take an hour.
     ]
     return pytest.mark.parametrize(("backend", "kem"), params, indirect=True)
 
 
-every_scheme_and_backend = on_backends(ALL)
+every_name_and_backend = on_backends(ALL, marks=lambda _: [])
 # The other slow back ends differ in one product, which its own tests and a known answer cover.
 every_scheme_and_quick_backend = on_backends(
     [b for b in ALL if not b.slow or b.method in ("thread", "warp")]
@@ -228,8 +288,20 @@ def nist_seeds(kem, count):
         keygen = b"".join(map(generator.draw, FACTS[kem.name].keygen_draws))
         salt = FACTS[kem.name].salt_bytes
         draws = filter(None, (kem.encapsulation_seed_bytes - salt, salt))
+        if code := FACTS[kem.name].code:
+            draws = [attempt_bytes(*code)] * 40
         rows.append((seed, keygen, b"".join(map(generator.draw, draws))))
     return list(zip(*rows, strict=True))
+
+
+def encapsulate_officially(kem, public_key, drawn):
+    """From the bytes that the official code draws."""
+    if not (code := FACTS[kem.name].code):
+        return kem.encapsulate_from_seed(public_key, drawn)
+    attempts = drawn.unflatten(-1, (-1, attempt_bytes(*code)))
+    error = ops.fixed_weight(attempts, *code)[..., : kem.hazmat.message_bytes]
+    ciphertext = kem.hazmat.encrypt(public_key, error)
+    return ops.shake256(error, ciphertext, prefix=1, length=32), ciphertext
 
 
 def nist_record(count, *values):
@@ -286,12 +358,16 @@ def exchange(kem, *batch, device="cpu"):
     return Exchange(*(tensor.to(device, copy=True) for tensor in _exchange(kem, batch)))
 
 
-def budget_for(kem, rows):
+def budget_for(kem, rows, keygen=False):
     """Lets only about that many rows into a chunk."""
-    footprint = sum(SCHEMES[kem.name].scratch_bytes()) + 2 * max(
-        kem.secret_key_bytes, kem.ciphertext_bytes
-    )
+    scheme = SCHEMES[kem.name]
+    footprint = scheme.keygen_scratch_bytes() if keygen else sum(scheme.scratch_bytes())
+    footprint += 2 * max(kem.secret_key_bytes, kem.ciphertext_bytes)
     return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
+
+
+def keygen_waits(kem):
+    return SCHEMES[kem.name].keygen_waits
 
 
 def distinct(*tensors):

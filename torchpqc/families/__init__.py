@@ -1,8 +1,8 @@
 """The schemes, one module a family."""
 
-from . import hqc, mlkem, saber
+from . import hqc, mceliece, mlkem, saber
 from .scheme import Scheme
 
 SCHEMES: dict[str, Scheme] = {
-    scheme.name: scheme for family in (mlkem, saber, hqc) for scheme in family.SCHEMES
+    scheme.name: scheme for family in (mlkem, saber, hqc, mceliece) for scheme in family.SCHEMES
 }

@@ -52,6 +52,8 @@ class Scheme(ABC):
     encapsulation_seed_bytes: int
     message_bytes: int
     coins_bytes: int
+    copies_keys = True  # Whether an op may copy a key that lies at an awkward address.
+    keygen_waits = False  # Whether keygen asks the device which rows must try again.
 
     # By field, such as "public_key". A field without a check accepts any bytes of its length.
     checks: Mapping[str, Check] = MappingProxyType({})
@@ -71,7 +73,10 @@ class Scheme(ABC):
 
     @abstractmethod
     def scratch_bytes(self) -> tuple[int, int]:
-        """The most that any algorithm allocates for each key, and for each row."""
+        """The most that an algorithm under a key allocates for each key, and for each row."""
+
+    def keygen_scratch_bytes(self) -> int:
+        return sum(self.scratch_bytes())
 
     @abstractmethod
     def keygen(self, seed: Tensor, public_key: Tensor, secret_key: Tensor, /) -> None: ...

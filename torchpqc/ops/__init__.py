@@ -9,22 +9,47 @@ from .bytes import concat, equal, select_if_equal
 from .codes import rm_decode, rm_encode, rs_decode, rs_encode
 from .encode import compress, decompress, is_reduced, pack, unpack
 from .gf2 import gf2_mul, gf2_mul_add, spare_bits_clear
+from .goppa import (
+    additive_fft,
+    additive_fft_transposed,
+    berlekamp_massey,
+    find_roots,
+    goppa_syndrome,
+    goppa_weights,
+    parity_checks,
+    power_terms,
+    select_if_decoded,
+)
 from .keccak import prf, sha3_256, sha3_512, shake128, shake256
 from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
+from .matrix import gf2_inverse, gf2_transpose, syndrome
+from .permutations import argsort, benes, control_bits, swap_pivots
 from .poly import intt, ntt, ntt_dot, ntt_mul, poly_add, poly_sub
 from .saber import saber_decrypt, saber_encrypt, saber_keygen
 from .sample import sample_binomial, sample_uniform
 from .toeplitz import add_scaled, round_bits, tmvp
-from .weight import sample_weight, sample_weight_pair
+from .weight import fixed_weight, sample_error, sample_weight, sample_weight_pair
 
 __all__ = [
     "add_scaled",
+    "additive_fft",
+    "additive_fft_transposed",
+    "argsort",
+    "benes",
+    "berlekamp_massey",
     "compress",
     "concat",
+    "control_bits",
     "decompress",
     "equal",
+    "find_roots",
+    "fixed_weight",
+    "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
+    "gf2_transpose",
+    "goppa_syndrome",
+    "goppa_weights",
     "intt",
     "is_reduced",
     "kpke_decrypt",
@@ -35,8 +60,10 @@ __all__ = [
     "ntt_dot",
     "ntt_mul",
     "pack",
+    "parity_checks",
     "poly_add",
     "poly_sub",
+    "power_terms",
     "prf",
     "rm_decode",
     "rm_encode",
@@ -47,15 +74,19 @@ __all__ = [
     "saber_encrypt",
     "saber_keygen",
     "sample_binomial",
+    "sample_error",
     "sample_uniform",
     "sample_weight",
     "sample_weight_pair",
+    "select_if_decoded",
     "select_if_equal",
     "sha3_256",
     "sha3_512",
     "shake128",
     "shake256",
     "spare_bits_clear",
+    "swap_pivots",
+    "syndrome",
     "tmvp",
     "unpack",
     "use_method",

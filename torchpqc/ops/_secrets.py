@@ -57,3 +57,9 @@ def declassify(verdict: Tensor, reason: str) -> bool:
     """Reads one bool, which syncs. The reason why it may be known is for the reader."""
     _recording.abandon()
     return bool(verdict)
+
+
+def declassify_rows(verdicts: Tensor, reason: str) -> Tensor:
+    """The same for a list of bools: the indices of those that are true, on their device."""
+    _recording.abandon()
+    return verdicts.nonzero().view(-1)

@@ -1,7 +1,7 @@
 """SHA-3 and SHAKE (FIPS 202) over rows of bytes.
 
-A message is one to four uint8 parts, joined without a copy, and then the byte `suffix` if given.
-On a GPU, the method "thread" gives each message a thread and "warp" gives it a warp.
+A message is one to four uint8 parts, joined without a copy, between the bytes `prefix` and `suffix`
+if given. On a GPU, the method "thread" gives each message a thread and "warp" gives it a warp.
 """
 
 from collections.abc import Sequence
@@ -15,8 +15,9 @@ _METHODS = ("thread", "warp")
 # The rate in bytes, and the byte with the domain bits and the start of the padding.
 _SHA3_256, _SHA3_512, _SHAKE128, _SHAKE256 = (136, 0x06), (72, 0x06), (168, 0x1F), (136, 0x1F)
 
-_HASH = "(Tensor[] parts, *, int? suffix=None, str? method=None) -> Tensor"
-_XOF = "(Tensor[] parts, *, int length, int? suffix=None, str? method=None) -> Tensor"
+_OPTIONS = "int? prefix=None, int? suffix=None, str? method=None"
+_HASH = f"(Tensor[] parts, *, {_OPTIONS}) -> Tensor"
+_XOF = f"(Tensor[] parts, *, int length, {_OPTIONS}) -> Tensor"
 
 
 def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> tuple[int, int]:
@@ -29,56 +30,68 @@ def _sponge(
     function: tuple[int, int],
     parts: Sequence[Tensor],
     length: int,
+    prefix: int | None,
     suffix: int | None,
     method: str | None,
     out: Tensor | None,
 ) -> Tensor:
     call, _ = take_parts(op, method, parts)
     rate, pad = function
+    head = (0, 0) if prefix is None else (call.integer("prefix", prefix, 0, 255), 1)
     tail = message_tail(call, suffix, pad)
     out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
-    call.launch("sponge", rate, *tail, 0, call.warp_per_state(1))
+    call.launch("sponge", rate, *head, *tail, 0, call.warp_per_state(1))
     return out
 
 
 @op(_HASH, methods=_METHODS)
 def sha3_256(
-    *parts: Tensor, suffix: int | None = None, method: str | None = None, out: Tensor | None = None
+    *parts: Tensor,
+    prefix: int | None = None,
+    suffix: int | None = None,
+    method: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """SHA3-256 of each row: uint8 [..., n] to uint8 [..., 32]."""
-    return _sponge("sha3_256", _SHA3_256, parts, 32, suffix, method, out)
+    return _sponge("sha3_256", _SHA3_256, parts, 32, prefix, suffix, method, out)
 
 
 @op(_HASH, methods=_METHODS)
 def sha3_512(
-    *parts: Tensor, suffix: int | None = None, method: str | None = None, out: Tensor | None = None
+    *parts: Tensor,
+    prefix: int | None = None,
+    suffix: int | None = None,
+    method: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """SHA3-512 of each row: uint8 [..., n] to uint8 [..., 64]."""
-    return _sponge("sha3_512", _SHA3_512, parts, 64, suffix, method, out)
+    return _sponge("sha3_512", _SHA3_512, parts, 64, prefix, suffix, method, out)
 
 
 @op(_XOF, methods=_METHODS)
 def shake128(
     *parts: Tensor,
     length: int,
+    prefix: int | None = None,
     suffix: int | None = None,
     method: str | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     """SHAKE128 of each row: uint8 [..., n] to uint8 [..., length]."""
-    return _sponge("shake128", _SHAKE128, parts, length, suffix, method, out)
+    return _sponge("shake128", _SHAKE128, parts, length, prefix, suffix, method, out)
 
 
 @op(_XOF, methods=_METHODS)
 def shake256(
     *parts: Tensor,
     length: int,
+    prefix: int | None = None,
     suffix: int | None = None,
     method: str | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     """SHAKE256 of each row: uint8 [..., n] to uint8 [..., length]."""
-    return _sponge("shake256", _SHAKE256, parts, length, suffix, method, out)
+    return _sponge("shake256", _SHAKE256, parts, length, prefix, suffix, method, out)
 
 
 @op(
@@ -101,5 +114,5 @@ def prf(
     call.integer("count", count, 1, 256 - first)
     out = call.output(out, uint8, count, call.integer("length", length, 0, MAX_ROW_BYTES // count))
     rate, pad = _SHAKE256
-    call.launch("sponge", rate, first | pad << 8, 2, count, call.warp_per_state(count))
+    call.launch("sponge", rate, 0, 0, first | pad << 8, 2, count, call.warp_per_state(count))
     return out

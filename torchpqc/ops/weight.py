@@ -1,11 +1,13 @@
-"""HQC's samplers of vectors with `weight` ones among n bits, for a weight up to 160.
+"""Samplers of vectors with `weight` ones among n bits, for a weight up to 160.
 
 A vector is packed as for `gf2_mul`, and padded with zeros to a multiple of 8 bytes.
 """
 
+import math
+
 from torch import Tensor, uint8
 
-from ._call import Call
+from ._call import MAX_ROW_BYTES, Call
 from ._library import op
 from .gf2 import MAX_BITS
 from .keccak import message_tail
@@ -55,4 +57,41 @@ def sample_weight(
     call.input("data", data, uint8, 4 * weight)
     out = call.output(out, uint8, padded_bytes(n))
     call.launch("sample_noise", n, weight)
+    return out
+
+
+@op("(Tensor attempts, int n, int weight, *, str? method=None) -> Tensor", row_ranks=(2,))
+def fixed_weight(
+    attempts: Tensor, n: int, weight: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The vector of the first attempt that succeeds, or zeros: [..., count, size] to [..., padded].
+
+    An attempt is 2 `weight` values of two bytes, or half as many if n is a power of two, each cut
+    to the bits of n - 1. It keeps the first `weight` below n, and fails if those are too few or
+    repeat. The time shows what was thrown away, and nothing of what was kept.
+    """
+    call = Call("fixed_weight", method, attempts)
+    _check_sizes(call, n, weight)
+    count = call.input("attempts", attempts, uint8, None, weight * (4 if n & (n - 1) else 2))
+    call.integer("attempts: count", count, 1, MAX_ROW_BYTES)
+    out = call.output(out, uint8, padded_bytes(n))
+    call.launch("sample_error", n, weight, count)
+    return out
+
+
+@op("(Tensor seed, int n, int weight, *, str? method=None) -> Tensor")
+def sample_error(
+    seed: Tensor, n: int, weight: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """`fixed_weight` on as many attempts as it takes: [..., 32] to [..., padded].
+
+    Attempt i is SHAKE256(0x41 || seed || i), with i in four little-endian bytes. So that attempts
+    often succeed, the square of the weight is at most 4n.
+    """
+    call = Call("sample_error", method, seed)
+    _check_sizes(call, n, weight)
+    call.integer("weight", weight, 1, math.isqrt(4 * int(n)))
+    call.input("seed", seed, uint8, 32)
+    out = call.output(out, uint8, padded_bytes(n))
+    call.launch("sample_error", n, weight, 0)
     return out

@@ -4,19 +4,34 @@ It shares no code with the kernels, works on one row at a time, and is **not con
 give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
 """
 
-from . import hqc, mlkem, saber
+from . import hqc, mceliece, mlkem, saber
 from .codes import (
+    fixed_weight,
     gf2_mul,
     gf2_mul_add,
     rm_decode,
     rm_encode,
     rs_decode,
     rs_encode,
+    sample_error,
     sample_weight,
     sample_weight_pair,
     spare_bits_clear,
 )
+from .goppa import (
+    additive_fft,
+    additive_fft_transposed,
+    berlekamp_massey,
+    find_roots,
+    goppa_syndrome,
+    goppa_weights,
+    parity_checks,
+    power_terms,
+    select_if_decoded,
+)
 from .hashes import concat, equal, prf, select_if_equal, sha3_256, sha3_512, shake128, shake256
+from .matrices import gf2_inverse, gf2_transpose, syndrome
+from .permutations import argsort, benes, control_bits, swap_pivots
 from .rings import (
     add_scaled,
     compress,
@@ -45,12 +60,24 @@ from .scheme import Kem as _Kem
 
 __all__ = [
     "add_scaled",
+    "additive_fft",
+    "additive_fft_transposed",
+    "argsort",
+    "benes",
+    "berlekamp_massey",
     "compress",
     "concat",
+    "control_bits",
     "decompress",
     "equal",
+    "find_roots",
+    "fixed_weight",
+    "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
+    "gf2_transpose",
+    "goppa_syndrome",
+    "goppa_weights",
     "intt",
     "is_reduced",
     "kem",
@@ -61,8 +88,10 @@ __all__ = [
     "ntt_dot",
     "ntt_mul",
     "pack",
+    "parity_checks",
     "poly_add",
     "poly_sub",
+    "power_terms",
     "prf",
     "rm_decode",
     "rm_encode",
@@ -73,21 +102,25 @@ __all__ = [
     "saber_encrypt",
     "saber_keygen",
     "sample_binomial",
+    "sample_error",
     "sample_uniform",
     "sample_weight",
     "sample_weight_pair",
+    "select_if_decoded",
     "select_if_equal",
     "sha3_256",
     "sha3_512",
     "shake128",
     "shake256",
     "spare_bits_clear",
+    "swap_pivots",
+    "syndrome",
     "tmvp",
     "unpack",
 ]
 
 
-_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES, **hqc.SCHEMES}
+_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES, **hqc.SCHEMES, **mceliece.SCHEMES}
 
 
 def kem(name: str) -> _Kem:

@@ -16,3 +16,12 @@ def bytes_of(bits: Integers) -> bytes:
 
 def number(data: bytes) -> int:
     return int.from_bytes(data, "little")
+
+
+def pairs_of(data: bytes) -> Integers:
+    """Numbers of two bytes."""
+    return np.frombuffer(data, "<u2").astype(np.int64)
+
+
+def bytes_of_pairs(numbers: Integers) -> bytes:
+    return numbers.astype("<u2").tobytes()

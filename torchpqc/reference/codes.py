@@ -1,11 +1,12 @@
 """The ops on vectors of bits, straight from their definitions."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
 
-from .bits import bits_of, bytes_of, number
+from .bits import bits_of, bytes_of, number, pairs_of
 from .fields import Field, berlekamp_massey, carryless
 from .hashes import shake256
 
@@ -52,6 +53,25 @@ def sample_weight(data: bytes, n: int, weight: int) -> bytes:
         position = i + number(data[4 * i : 4 * i + 4]) * (n - i) // 2**32
         chosen.add(i if position in chosen else position)
     return _vector(chosen, n)
+
+
+def attempt_bytes(n: int, weight: int) -> int:
+    return weight * (2 if n.bit_count() == 1 else 4)
+
+
+def fixed_weight(attempts: Iterable[bytes], n: int, weight: int) -> bytes:
+    """Takes no attempt beyond the first that succeeds."""
+    for attempt in attempts:
+        values = pairs_of(attempt) % (1 << (n - 1).bit_length())
+        if len(chosen := set(values[values < n][:weight].tolist())) == weight:
+            return _vector(chosen, n)
+    return _vector(set(), n)
+
+
+def sample_error(seed: bytes, n: int, weight: int) -> bytes:
+    numbers = (i.to_bytes(4, "little") for i in itertools.count())
+    size = attempt_bytes(n, weight)
+    return fixed_weight((shake256(b"\x41", seed, i, length=size) for i in numbers), n, weight)
 
 
 def rs_encode(message: bytes, errors: int, *, modulus: int = 0x11B, alpha: int = 3) -> bytes:

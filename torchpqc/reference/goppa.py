@@ -1,13 +1,31 @@
 """Binary Goppa codes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from .bits import Integers
-from .fields import Field, berlekamp_massey
+from . import fields
+from .bits import Integers, bits_of, bytes_of, bytes_of_pairs, number, pairs_of
+from .fields import Field
+
+FIELDS = {12: Field(0x1009), 13: Field(0x201B)}
 
 
-def minimal_polynomial(field: Field, beta: Integers, tail: dict[int, int]) -> Integers | None:
-    """Of beta modulo y^t + the sum of tail[i] y^i, or None if its degree is less than t."""
+def elements(data: bytes, m: int) -> Integers:
+    return pairs_of(data) % (1 << m)
+
+
+def monic(data: bytes, m: int) -> Integers:
+    return np.append(elements(data, m), 1)
+
+
+def points(places: Integers, m: int) -> Integers:
+    """Each place with its bits reversed."""
+    return np.asarray(sum((places >> i & 1) << (m - 1 - i) for i in range(m)))
+
+
+def _powers_of(field: Field, beta: Integers, tail: dict[int, int], count: int) -> Integers:
+    """Column i is beta^i modulo y^t + the sum of tail[i] y^i."""
     t = len(beta)
     shifts = [beta]
     while len(shifts) < t:
@@ -16,10 +34,15 @@ def minimal_polynomial(field: Field, beta: Integers, tail: dict[int, int]) -> In
             shifted[i] ^= field.multiply(shifts[-1][-1], coefficient)
         shifts.append(shifted)
     times_beta, powers = np.array(shifts).T, [np.eye(t, dtype=np.int64)[0]]
-    while len(powers) <= t:
+    while len(powers) < count:
         powers.append(np.bitwise_xor.reduce(field.multiply(times_beta, powers[-1]), axis=1))
+    return np.array(powers).T
 
-    system = np.array(powers).T
+
+def minimal_polynomial(field: Field, beta: Integers, tail: dict[int, int]) -> Integers | None:
+    """None if its degree is less than t."""
+    t = len(beta)
+    system = _powers_of(field, beta, tail, t + 1)
     for i in range(t):
         if not system[i:, i].any():
             return None
@@ -31,6 +54,14 @@ def minimal_polynomial(field: Field, beta: Integers, tail: dict[int, int]) -> In
     return np.append(system[:, t], 1)
 
 
+def _scaled_powers(field: Field, scale: Integers, x: Integers, count: int) -> Integers:
+    """Row i is scale * x^i."""
+    rows = [scale]
+    while len(rows) < count:
+        rows.append(field.multiply(rows[-1], x))
+    return np.array(rows)
+
+
 class Code:
     """Words are arrays of bits, one for each element of the support."""
 
@@ -38,16 +69,9 @@ class Code:
         self.field, self.support, self.t = field, support, len(g) - 1
         self._weights = field.invert(field.evaluate(g, support))
 
-    def _powers(self, scale: Integers, points: Integers, count: int) -> Integers:
-        """Row i is scale * points^i."""
-        rows = [scale]
-        while len(rows) < count:
-            rows.append(self.field.multiply(rows[-1], points))
-        return np.array(rows)
-
     def parity_checks(self) -> Integers:
         """The binary matrix, with m rows for each power."""
-        matrix = self._powers(self._weights, self.support, self.t)
+        matrix = _scaled_powers(self.field, self._weights, self.support, self.t)
         bits = matrix[:, None] >> np.arange(self.field.m)[:, None] & 1
         return bits.reshape(-1, len(self.support))
 
@@ -55,13 +79,66 @@ class Code:
         """2t elements, by g squared, which defines the same code. Missing bits are zero."""
         ones = np.flatnonzero(word)
         squared = self.field.multiply(self._weights[ones], self._weights[ones])
-        terms = self._powers(squared, self.support[ones], 2 * self.t)
+        terms = _scaled_powers(self.field, squared, self.support[ones], 2 * self.t)
         return np.asarray(np.bitwise_xor.reduce(terms, axis=1))
 
     def decode(self, word: Integers) -> tuple[Integers, bool]:
         """The locator's roots, and whether they are t errors that explain the word."""
         syndrome = self.syndrome(word)
         # Reversed at length t, so that fewer than t errors give it the root 0 too.
-        locator = berlekamp_massey(self.field, syndrome)[::-1]
+        locator = fields.berlekamp_massey(self.field, syndrome)[::-1]
         error = (self.field.evaluate(locator, self.support) == 0).astype(np.int64)
         return error, error.sum() == self.t and np.array_equal(self.syndrome(error), syndrome)
+
+
+def _everywhere(m: int) -> Integers:
+    return points(np.arange(1 << m), m)
+
+
+def _planes(values: Integers, m: int) -> list[bytes]:
+    return [bytes_of(values >> b & 1) for b in range(m)]
+
+
+def additive_fft(f: bytes, m: int) -> list[bytes]:
+    return _planes(FIELDS[m].evaluate(elements(f, m), _everywhere(m)), m)
+
+
+def additive_fft_transposed(values: Sequence[bytes], m: int, count: int) -> bytes:
+    scale = np.asarray(sum(bits_of(plane) << b for b, plane in enumerate(values)))
+    terms = _scaled_powers(FIELDS[m], scale, _everywhere(m), count)
+    return bytes_of_pairs(np.bitwise_xor.reduce(terms, axis=1))
+
+
+def goppa_weights(g: bytes, m: int) -> list[bytes]:
+    inverses = FIELDS[m].invert(FIELDS[m].evaluate(monic(g, m), _everywhere(m)))
+    return _planes(FIELDS[m].multiply(inverses, inverses), m)
+
+
+def goppa_syndrome(weights: Sequence[bytes], word: bytes, m: int, t: int) -> bytes:
+    masked = [bytes_of(bits_of(plane) & bits_of(word)) for plane in weights]
+    return additive_fft_transposed(masked, m, 2 * t)
+
+
+def berlekamp_massey(sequence: bytes, m: int) -> bytes:
+    return bytes_of_pairs(fields.berlekamp_massey(FIELDS[m], elements(sequence, m))[:0:-1])
+
+
+def find_roots(f: bytes, m: int) -> bytes:
+    return bytes_of(FIELDS[m].evaluate(monic(f, m), _everywhere(m)) == 0)
+
+
+def select_if_decoded(
+    error: bytes, syndrome: bytes, expected: bytes, otherwise: bytes, weight: int
+) -> tuple[bytes, bytes]:
+    decoded = number(error).bit_count() == weight and syndrome == expected
+    return bytes([decoded]), error if decoded else otherwise
+
+
+def power_terms(beta: bytes, m: int, taps: int, constant: int) -> bytes:
+    tail = {i: 1 for i in range(32) if taps >> i & 1} | {0: constant}
+    return bytes_of_pairs(_powers_of(FIELDS[m], elements(beta, m), tail, len(beta))[0])
+
+
+def parity_checks(g: bytes, places: bytes, m: int) -> list[bytes]:
+    code = Code(FIELDS[m], monic(g, m), points(elements(places, m), m))
+    return list(map(bytes_of, code.parity_checks()))

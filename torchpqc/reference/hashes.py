@@ -16,24 +16,29 @@ def select_if_equal(a: bytes, b: bytes, value: bytes, otherwise: bytes) -> bytes
     return value if a == b else otherwise
 
 
-def _message(parts: Sequence[bytes], suffix: int | None) -> bytes:
-    return concat(*parts, b"" if suffix is None else bytes([suffix]))
+def _message(parts: Sequence[bytes], prefix: int | None, suffix: int | None) -> bytes:
+    head, tail = (b"" if byte is None else bytes([byte]) for byte in (prefix, suffix))
+    return concat(head, *parts, tail)
 
 
-def sha3_256(*parts: bytes, suffix: int | None = None) -> bytes:
-    return hashlib.sha3_256(_message(parts, suffix)).digest()
+def sha3_256(*parts: bytes, prefix: int | None = None, suffix: int | None = None) -> bytes:
+    return hashlib.sha3_256(_message(parts, prefix, suffix)).digest()
 
 
-def sha3_512(*parts: bytes, suffix: int | None = None) -> bytes:
-    return hashlib.sha3_512(_message(parts, suffix)).digest()
+def sha3_512(*parts: bytes, prefix: int | None = None, suffix: int | None = None) -> bytes:
+    return hashlib.sha3_512(_message(parts, prefix, suffix)).digest()
 
 
-def shake128(*parts: bytes, length: int, suffix: int | None = None) -> bytes:
-    return hashlib.shake_128(_message(parts, suffix)).digest(length)
+def shake128(
+    *parts: bytes, length: int, prefix: int | None = None, suffix: int | None = None
+) -> bytes:
+    return hashlib.shake_128(_message(parts, prefix, suffix)).digest(length)
 
 
-def shake256(*parts: bytes, length: int, suffix: int | None = None) -> bytes:
-    return hashlib.shake_256(_message(parts, suffix)).digest(length)
+def shake256(
+    *parts: bytes, length: int, prefix: int | None = None, suffix: int | None = None
+) -> bytes:
+    return hashlib.shake_256(_message(parts, prefix, suffix)).digest(length)
 
 
 def prf(seed: bytes, *, count: int, length: int, first: int = 0) -> list[bytes]:

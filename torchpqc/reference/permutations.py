@@ -1,8 +1,8 @@
-"""Beneš networks on 2^m places: 2m - 1 layers, each of 2^(m - 1) conditional swaps."""
+"""Permutations of 2^m places. A Beneš network is 2m - 1 layers of 2^(m - 1) conditional swaps."""
 
 import numpy as np
 
-from .bits import Integers, bits_of, bytes_of
+from .bits import Integers, bits_of, bytes_of, bytes_of_pairs, pairs_of
 
 
 def permutation(control: bytes, m: int) -> Integers:
@@ -15,9 +15,36 @@ def permutation(control: bytes, m: int) -> Integers:
     return values
 
 
-def control_bits(pi: Integers) -> bytes:
+def benes(
+    bits: bytes,
+    control: bytes,
+    m: int,
+    *,
+    count: int | None = None,
+    length: int | None = None,
+    inverse: bool = False,
+) -> bytes:
+    pi, given = permutation(control, m), bits_of(bits)[:count]
+    padded = np.append(given, np.zeros(len(pi) - len(given), np.int64))
+    return bytes_of(padded[np.argsort(pi) if inverse else pi])[:length]
+
+
+def argsort(keys: bytes, m: int) -> tuple[bytes, bytes]:
+    numbers = np.frombuffer(keys, "<u4")
+    distinct = len(np.unique(numbers)) == 1 << m
+    return bytes_of_pairs(np.argsort(numbers, kind="stable")), bytes([distinct])
+
+
+def swap_pivots(places: bytes, pivots: bytes) -> bytes:
+    numbers = pairs_of(places)
+    for j, column in enumerate(np.flatnonzero(bits_of(pivots))[:32]):
+        numbers[[j, column]] = numbers[[column, j]]
+    return bytes_of_pairs(numbers)
+
+
+def control_bits(pi: bytes, m: int) -> bytes:
     """Of the many settings that give a permutation, the one that Classic McEliece stores."""
-    return bytes_of(_settings(pi[None]))
+    return bytes_of(_settings(pairs_of(pi)[None] % (1 << m)))
 
 
 def _settings(pi: Integers) -> Integers:

@@ -1,0 +1,27 @@
+#include "benes/network.h"
+#include "benes/sort.h"
+#include "common/team_simd.h"
+
+namespace torchpqc {
+
+template <>
+void Benes::cpu<kIsa>(Range range) const {
+  run_team(benes::Network{*this}, range);
+}
+
+template <>
+void Argsort::cpu<kIsa>(Range range) const {
+  run_team(benes::SortKeys{*this}, range);
+}
+
+template <>
+void ControlBits::cpu<kIsa>(Range range) const {
+  run_team(benes::Settings{*this}, range);
+}
+
+template <>
+void SwapPivots::cpu<kIsa>(Range range) const {
+  run_team(benes::Swaps{*this}, range);
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,15 @@
+#include "benes/network.h"
+#include "benes/sort.h"
+#include "common/team.cuh"
+
+namespace torchpqc {
+
+void Benes::cuda(Stream stream) const { launch_team<4, kWarp>(benes::Network{*this}, stream); }
+
+void Argsort::cuda(Stream stream) const { launch_team<1, 256>(benes::SortKeys{*this}, stream); }
+
+void ControlBits::cuda(Stream stream) const { launch_team<1, 256>(benes::Settings{*this}, stream); }
+
+void SwapPivots::cuda(Stream stream) const { launch_team<4, kWarp>(benes::Swaps{*this}, stream); }
+
+}  // namespace torchpqc

@@ -1,0 +1,92 @@
+// Applying permutations to data.
+#pragma once
+
+#include "benes/kernels.h"
+#include "benes/window.h"
+
+namespace torchpqc::benes {
+
+// The gaps rise from 1 to 2^(m - 1) and fall again, so the inverse only reads the layers backwards.
+struct Network : Benes {
+  int words() const { return 1 << (m - 5); }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    const int size = 1 << (m - 5), top = m - 9;
+    const auto from = team.open(in), bits = team.open(control);
+    const auto to = team.open(out);
+    team.each(size, [&](int w) {
+      team[slot(w)] = within_word<false>(bits, w, from.read(4 * w) & low_ones(count - 32 * w));
+    });
+    between_words<false>(team, bits, 0, 0, 4);
+    between_words<false>(team, bits, top, 4, m - 5);
+    between_words<true>(team, bits, top, 4, m - 6);
+    between_words<true>(team, bits, 0, 0, 4);
+    team.each((out.size + 3) / 4,
+              [&](int w) { to.write(4 * w, within_word<true>(bits, w, team[slot(w)])); });
+  }
+
+ private:
+  // The first word of the layer whose gap is 2^bit.
+  TORCHPQC_SHARED int layer(int bit, bool falling) const {
+    return (falling != inverse ? 2 * m - 2 - bit : bit) << (m - 6);
+  }
+
+  template <bool Falling, class Row, class Word>
+  TORCHPQC_SHARED Word within_word(const Row& bits, int w, Word x) const {
+    unrolled<5>([&](auto step) {
+      constexpr int kBit = Falling ? 4 - decltype(step)::value : decltype(step)::value;
+      Word mask = bits[layer(kBit, Falling) + (w >> 1)] >> 16 * (w & 1) & 0xffff;
+      unrolled<4 - kBit>([&](int i) { mask = (mask | mask << (8 >> i)) & places_without(3 - i); });
+      mask &= x ^ x >> (1 << kBit);
+      x ^= mask ^ mask << (1 << kBit);
+    });
+    return x;
+  }
+
+  // The layers that pair words by bits [begin, end) of their index.
+  template <bool Falling, class Team, class Row>
+  TORCHPQC_SHARED void between_words(Team team, const Row& bits, int low, int begin,
+                                     int end) const {
+    for_each_window<1>(team, 1 << (m - 5), low, [&](auto& x, int first) {
+      unrolled<4>([&](int step) {
+        const int b = Falling ? 3 - step : step;
+        if (low + b < begin || low + b >= end) return;
+        const int base = layer(5 + low + b, Falling) +
+                         with_zeros((first >> (low + 4) << low) | (first & low_ones(low)), low, 3);
+        TORCHPQC_UNROLLED
+        for (int i = 0; i < 8; ++i) {
+          const int j = with_zeros(i, b);
+          swap_where(bits[base + (i << low)], x[j][0], x[j | 1 << b][0]);
+        }
+      });
+    });
+  }
+};
+
+struct Swaps : SwapPivots {
+  int words() const { return 64; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    const auto from = team.open(in), bits = team.open(pivots);
+    const auto to = team.open(out);
+    team.each(64, [&](int i) { team[i] = from.read(2 * i) & 0xffff; });
+    team.each(1, [&](int) {
+      Word seen{};
+      for (int column = 0; column < 64; ++column) {
+        const Word set = mask_of_bit(bits.read(column / 32 * 4), column % 32);
+        Word moved = team[column];
+        for (int j = 0; j < column && j < 32; ++j) {
+          swap_where(Team::opaque(set & ~mask_of_any(seen ^ uint32_t(j))), team[j], moved);
+        }
+        team[column] = moved;
+        seen = Team::opaque(seen - set);
+      }
+    });
+    team.each(32, [&](int i) { to.write(4 * i, team[2 * i] | team[2 * i + 1] << 16); });
+  }
+};
+
+}  // namespace torchpqc::benes

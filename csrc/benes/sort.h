@@ -1,0 +1,173 @@
+// Making permutations, and their control bits, by sorting networks.
+#pragma once
+
+#include "benes/kernels.h"
+#include "benes/window.h"
+
+namespace torchpqc::benes {
+
+template <class Team, class Word>
+TORCHPQC_SHARED void order(Word (&a)[1], Word (&b)[1]) {
+  const Word least = Team::least(a[0], b[0]);
+  b[0] = Team::most(a[0], b[0]), a[0] = least;
+}
+
+// For two words of 30 bits, the more significant first, or their complements.
+template <class Team, class Word>
+TORCHPQC_SHARED void order(Word (&a)[2], Word (&b)[2]) {
+  const Word exchanged = mask_of_bit(b[0] - a[0] - ((b[1] - a[1]) >> 31), 31);
+  swap_where(exchanged, a[0], b[0]), swap_where(exchanged, a[1], b[1]);
+}
+
+// Bitonic sort of each run of 2^w among `size` keys. A run that must descend is kept complemented.
+template <int Arrays, class Team>
+TORCHPQC_SHARED void sort(Team team, int size, int w) {
+  const auto merge = [](auto& x, int bits) {
+    unrolled<4>([&](int step) {
+      const int b = 3 - step;
+      if (b < bits) for_each_pair(b, [&](int j) { order<Team>(x[j], x[j | 1 << b]); });
+    });
+  };
+  // Stage s makes runs of 2^s. The first four, after a stage that only complements, take one pass.
+  for (int last = w < 4 ? w : 4, begin = 0; last <= w; begin = ++last) {
+    int left = last;
+    for (; left > 4; left -= 4) {
+      for_each_window<Arrays>(team, size, left - 4, [&](auto& x, int) { merge(x, 4); });
+    }
+    for_each_window<Arrays>(team, size, 0, [&](auto& x, int first) {
+      TORCHPQC_ROLLED
+      for (int stage = begin; stage <= last; ++stage) {
+        merge(x, begin ? left : stage);
+        // A run descends if that bit of its index is set. Bit j says whether this changes for x[j].
+        const auto descends = [&](int s) {
+          return s == 0 || s >= w ? 0 : s < 4 ? ~places_without(s) : -(first >> s & 1);
+        };
+        const uint32_t changes = descends(stage) ^ descends(stage + 1);
+        TORCHPQC_UNROLLED
+        for (int j = 0; j < 16; ++j) {
+          unrolled<Arrays>([&](int a) { x[j][a] ^= mask_of_bit(changes, j); });
+        }
+      }
+    });
+  }
+}
+
+struct SortKeys : Argsort {
+  static constexpr int kShares = 32;
+  int words() const { return (2 << m) + kShares; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    const int size = 1 << m;
+    const auto high = [&](int i) -> Word& { return team[slot(i)]; };
+    const auto low = [&](int i) -> Word& { return team[size + slot(i)]; };
+    const auto from = team.open(in);
+    const auto to = team.open(out), verdict = team.open(distinct);
+    team.each(size, [&](int i) {
+      const Word key = from.read(4 * i);
+      high(i) = key >> 2, low(i) = (key & 3) << 16 | uint32_t(i);
+    });
+    sort<2>(team, size, m);
+    team.each(size / 2,
+              [&](int i) { to.write(4 * i, (low(2 * i) & 0xffff) | low(2 * i + 1) << 16); });
+    team.each(kShares, [&](int share) {
+      Word differ = ~Word{};
+      for (int i = share + 1; i < size; i += kShares) {
+        differ &= mask_of_any((high(i) ^ high(i - 1)) | (low(i) ^ low(i - 1)) >> 16);
+      }
+      team[2 * size + share] = differ;
+    });
+    team.each(1, [&](int) {
+      Word differ = Word{} + 1;
+      for (int share = 0; share < kShares; ++share) differ &= team[2 * size + share];
+      verdict.write(0, differ);
+    });
+  }
+};
+
+// The recursion runs a level at a time, on all of its networks, each in a run of 2^w places. With
+// rho(x) = pi(pi^-1(x ^ 1) ^ 1), the first layer comes from the least place of each cycle of rho,
+// which doubling finds. No inverse of rho is sorted for: it is rho(x ^ 1) ^ 1, for every power.
+struct Settings : ControlBits {
+  int words() const { return 3 << m; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    const int size = 1 << m;
+    // Each has two halves: pi and its inverse at x ^ 1, and a power of rho and the least so far.
+    const auto pi = [&](int i) -> Word& { return team[size + i]; };
+    const auto rho = [&](int i) -> Word& { return team[2 * size + i]; };
+    const auto from = team.open(in);
+    const auto to = team.open(out);
+    team.each(size, [&](int i) { pi(i) = from.read(2 * i) & low_ones(m); });
+
+    for (int level = 0, w = m;; ++level, --w) {
+      // A layer interleaves the networks. bit(i) gives the switch of places i and i + 1.
+      const auto write_layer = [&](int layer, auto bit) {
+        team.each(size / 64, [&](int word) {
+          Word bits{};
+          TORCHPQC_ROLLED
+          for (int j = 0; j < 32; ++j) {
+            const int turn = (j + word) & 31, at = 32 * word + turn;  // In turns, for the banks.
+            bits |= (bit((at & low_ones(level)) << w | at >> level << 1) & 1) << turn;
+          }
+          to.write(4 * (layer * (size / 64) + word), bits);
+        });
+      };
+      if (w == 1) return write_layer(level, pi);
+
+      const uint32_t places = low_ones(w);
+      send(
+          team, w, true, [&](int i) { return pi(i) ^ 1; },
+          [&](int i) { return (pi(i ^ 1) & places) | (i & places) << 16; },
+          [&](int i, Word x) { rho(i) = x | (i & places) << 16; },
+          [&](int i, Word x) { pi(i) |= x << 16; });
+      for (int round = 1; round < w; ++round) {
+        send(
+            team, w, round + 1 < w, [&](int i) { return rho(i ^ 1) ^ 1; }, rho,
+            [&](int i, Word x) { rho(i) = (rho(i) & 0xffff0000) | x; },
+            [&](int i, Word x) { rho(i) = Team::least(rho(i), x << 16 | (rho(i) & 0xffff)); });
+      }
+      write_layer(level, [&](int i) { return rho(i) >> 16; });
+      // From here on rho is pi after the first layer.
+      send(
+          team, w, false, [&](int i) { return pi(i) >> 16; }, [&](int i) { return rho(i & ~1); },
+          [](int, Word) {}, [&](int i, Word x) { rho(i) = (pi(i) & places) ^ (x & 1); });
+      write_layer(2 * m - 2 - level, rho);
+      team.each(size / 2, [&](int j) {
+        Word even = rho(2 * j), odd = rho(2 * j + 1);
+        swap_where(mask_of_bit(even, 0), even, odd);
+        pi(j) = even >> 1, pi(size / 2 + j) = odd >> 1;
+      });
+    }
+  }
+
+ private:
+  // Takes value(i) to place target(i) of its run, and there hands its high half to got_high and, if
+  // `both`, its low half to got_low. They need a sort each when three fields overflow a word.
+  template <class Team>
+  TORCHPQC_SHARED void send(Team team, int w, bool both, auto target, auto value, auto got_low,
+                            auto got_high) const {
+    const int size = 1 << m;
+    const uint32_t places = low_ones(w);
+    TORCHPQC_ROLLED
+    for (int pass = 0; pass < (both && 3 * w > 32 ? 2 : 1); ++pass) {
+      const bool high = pass == 0, low = both && (pass == 1 || 3 * w <= 32);
+      const int shift = low ? w : 0;
+      team.each(size, [&](int i) {
+        const typename Team::Word x = value(i);
+        team[slot(i)] = target(i) << (32 - w) | (x >> 16 & (high ? places : 0)) << shift |
+                        (x & (low ? places : 0));
+      });
+      sort<1>(team, size, w);
+      team.each(size, [&](int i) {
+        if (high) got_high(i, team[slot(i)] >> shift & places);
+        if (low) got_low(i, team[slot(i)] & places);
+      });
+    }
+  }
+};
+
+}  // namespace torchpqc::benes

@@ -1,0 +1,37 @@
+// Networks take their words 16 at a time: those whose indices differ only in a window of four bits.
+#pragma once
+
+#include "common/team.h"
+
+namespace torchpqc::benes {
+
+// Where a word lies, so that no window meets a bank conflict.
+TORCHPQC_SHARED int slot(int index) { return index ^ (index >> 4 & 31); }
+
+// Calls f(x, first) on each window from bit `low` on, of Arrays arrays of `size` words. x[j] has
+// their words at index first + (j << low).
+template <int Arrays, class Team, class F>
+TORCHPQC_SHARED void for_each_window(Team team, int size, int low, F f) {
+  team.each(size / 16, [&](int item) {
+    const int first = with_zeros(item, low, 4), base = slot(first);
+    typename Team::Word x[16][Arrays];
+    const auto visit = [&](auto move) {
+      TORCHPQC_UNROLLED
+      for (int j = 0; j < 16; ++j) {
+        unrolled<Arrays>([&](int a) { move(x[j][a], team[a * size + (base ^ slot(j << low))]); });
+      }
+    };
+    visit([](auto& mine, auto& stored) { mine = stored; });
+    f(x, first);
+    visit([](auto& mine, auto& stored) { stored = mine; });
+  });
+}
+
+// Calls f(j) for each j below 16 that has this bit clear.
+template <class F>
+TORCHPQC_SHARED void for_each_pair(int bit, F f) {
+  TORCHPQC_UNROLLED
+  for (int i = 0; i < 8; ++i) f(with_zeros(i, bit));
+}
+
+}  // namespace torchpqc::benes

@@ -1,0 +1,41 @@
+#include "common/team.cuh"
+#include "goppa/decode.h"
+#include "goppa/fft.h"
+#include "goppa/generate.h"
+
+namespace torchpqc {
+namespace {
+
+template <template <int> class In, int RowsInBlock, int Threads, class Kernel>
+void launch_in_field(const Kernel& k, Stream stream) {
+  with_constant<12, 13>(k.m,
+                        [&](auto m) { launch_team<RowsInBlock, Threads>(In<m.value>{k}, stream); });
+}
+
+}  // namespace
+
+void Evaluate::cuda(Stream stream) const {
+  launch_in_field<goppa::EvaluateIn, 4, 128>(*this, stream);
+}
+
+void PowerSums::cuda(Stream stream) const {
+  launch_in_field<goppa::PowerSumsIn, 4, 128>(*this, stream);
+}
+
+void Recurrence::cuda(Stream stream) const {
+  goppa::with_width(*this, [&](const auto& k) { launch_team<kWarp, kWarp>(k, stream); });
+}
+
+void PowerTerms::cuda(Stream stream) const {
+  launch_in_field<goppa::PowerTermsIn, 2, 128>(*this, stream);
+}
+
+void ParityChecks::cuda(Stream stream) const {
+  launch_in_field<goppa::ParityChecksIn, 1, 96>(*this, stream);
+}
+
+void SelectIfDecoded::cuda(Stream stream) const {
+  launch_team<16, 16 * goppa::Select::kShares>(goppa::Select{*this}, stream);
+}
+
+}  // namespace torchpqc

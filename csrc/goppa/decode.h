@@ -1,0 +1,115 @@
+// The steps of decoding that are no FFT.
+#pragma once
+
+#include "goppa/field.h"
+#include "goppa/kernels.h"
+
+namespace torchpqc::goppa {
+
+// Berlekamp-Massey without divisions, for t up to 32 Words. Nothing is shared within a row. Term i
+// of a polynomial is at place 32 Words - i, so the result is already reversed.
+template <int M, int Words>
+struct RecurrenceIn : Recurrence {
+  int words() const { return 0; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    using Element = Sliced<M, Word>;
+    const auto from = team.open(sequence);
+    const int t = out.size / 2, unused = 32 * Words - t;
+    Element current[Words] = {}, earlier[Words] = {}, recent[Words] = {};
+    Word constant = Word{} + 1, length{};
+    Element last_miss = Element::repeat(constant);
+
+    // Multiplies by x, and makes `entering` the coefficient of x.
+    const auto shift = [](Element(&x)[Words], Word entering) {
+      unrolled<Words>([&](int w) {
+        x[w] = Element::of([&](int b) {
+          return straddle(x[w].bit[b], w + 1 < Words ? x[w + 1].bit[b] : entering >> b, 1);
+        });
+      });
+    };
+
+    shift(earlier, constant);
+    Word pair{};
+    TORCHPQC_ROLLED
+    for (int k = 0; k < 2 * t; ++k) {
+      pair = k % 2 ? pair >> 16 : from.read(2 * k);
+      const auto reached = [&](int w) { return 32 * (Words - 1 - w) <= k; };
+      Sum<M, Word> sum;
+      unrolled<Words>([&](int w) {
+        if (reached(w)) sum.add(current[w], recent[w]);
+      });
+      const Word first = scale(constant, Element::repeat(pair));
+      const Element terms = sum.reduce();
+      const Element miss =
+          Element::of([&](int b) { return -Team::parity(terms.bit[b] ^ (first & 1u << b)); });
+      const Word grows = miss.nonzero() & ~mask_of_bit(uint32_t(k) - 2 * length, 31);
+      length = blend(grows, uint32_t(k + 1) - length, length);
+
+      unrolled<Words>([&](int w) {
+        if (!reached(w)) return;
+        const Element old = current[w];
+        current[w] = Sum<M, Word>{}.add(old, last_miss).add(earlier[w], miss).reduce();
+        earlier[w] =
+            Element::of([&](int b) { return blend(grows, old.bit[b], earlier[w].bit[b]); });
+      });
+      shift(earlier, constant & grows), shift(recent, pair);
+      if (unused && k + 1 >= t) {  // Drops the term above x^t.
+        unrolled<Words>([&](int w) {
+          const uint32_t kept = ~low_ones(unused - 32 * w);
+          earlier[w] = Element::of([&](int b) { return earlier[w].bit[b] & kept; });
+        });
+      }
+      constant = scale(constant, last_miss);
+      last_miss = Element::of([&](int b) { return blend(grows, miss.bit[b], last_miss.bit[b]); });
+    }
+
+    const Element reciprocal = inverse(Element::repeat(constant));
+    const auto to = team.open(out);
+    TORCHPQC_ROLLED
+    for (int w = 0; w < Words; ++w) {
+      (current[0] * reciprocal).write(to, 32 * w - unused);
+      unrolled<Words - 1>([&](int i) { current[i] = current[i + 1]; });
+    }
+  }
+};
+
+// Calls f with the narrowest of the forms that fits.
+template <class F>
+void with_width(const Recurrence& k, F f) {
+  if (k.m == 12) return f(RecurrenceIn<12, 2>{k});
+  k.out.size / 2 <= 96 ? f(RecurrenceIn<13, 3>{k}) : f(RecurrenceIn<13, 4>{k});
+}
+
+struct Select : SelectIfDecoded {
+  static constexpr int kShares = 8;
+  int words() const { return 2 * kShares; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    const auto e = team.open(error), s = team.open(fallback);
+    const auto a = team.open(syndrome), b = team.open(expected);
+    const auto verdict = team.open(flag), to = team.open(out);
+    team.each(kShares, [&](int share) {
+      Word ones{}, difference{};
+      for (int at = 4 * share; at < e.size; at += 4 * kShares) ones += Team::ones(e.read(at));
+      for (int at = 4 * share; at < a.size; at += 4 * kShares)
+        difference |= a.read(at) ^ b.read(at);
+      team[share] = ones, team[kShares + share] = difference;
+    });
+    team.each(kShares, [&](int share) {
+      Word ones{}, difference{};
+      for (int i = 0; i < kShares; ++i) ones += team[i], difference |= team[kShares + i];
+      const Word good = Team::opaque(~mask_of_any(difference | (ones ^ uint32_t(weight))));
+      if (share == 0) verdict.write(0, good & 1);
+      for (int at = 4 * share; at < e.size; at += 4 * kShares) {
+        to.write(at, blend(good, e.read(at), s.read(at)));
+      }
+    });
+  }
+};
+
+}  // namespace torchpqc::goppa

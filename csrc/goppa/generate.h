@@ -1,0 +1,102 @@
+// What making a code takes: the sequence whose recurrence is its polynomial, and its matrix.
+#pragma once
+
+#include "goppa/field.h"
+#include "goppa/kernels.h"
+
+namespace torchpqc::goppa {
+
+// Term i is the constant term of y^i beta^k. The modulus extends t terms to 2t, and the terms for
+// k + 1 are the inner products of beta with the windows of those.
+template <int M>
+struct PowerTermsIn : PowerTerms {
+  static constexpr int kMost = most_errors(M), kWords = kMost / 32;
+  static constexpr int kResults = 2 * kMost, kTermPlanes = 4 * kMost;
+  static constexpr int kBetaPlanes = kTermPlanes + 2 * kWords * M;
+  int words() const { return kBetaPlanes + kWords * M; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    using Element = Sliced<M, Word>;
+    const int t = beta.size / 2, used = (t + 31) / 32;
+    const auto put = [&](int first, const Element& x) {
+      x.each([&](int b, Word plane) { team[first + b] = plane; });
+    };
+    const auto from = team.open(beta);
+    team.each(used, [&](int w) { put(kBetaPlanes + w * M, Element::read(from, 32 * w)); });
+    team.each(2 * kMost, [&](int i) { team[i] = Word{} + uint32_t(i == 0); });
+
+    for (int k = 0; k < 2 * t; ++k) {
+      for (int first = 0; first < t; first += t - top_tap) {
+        team.each(first + t - top_tap < t ? t - top_tap : t - first, [&](int item) {
+          const int i = first + item;
+          Word term = scale(team[i], Element::repeat(Word{} + constant));
+          for (int tap = 1; tap <= top_tap; ++tap) {
+            if (taps >> tap & 1) term ^= team[i + tap];
+          }
+          team[t + i] = term;
+        });
+      }
+      team.each(2 * used, [&](int w) {
+        if (w == 0) team[kResults + k] = team[0];
+        const auto pair = [&](int i) {
+          return team[32 * w + 2 * i] | team[32 * w + 2 * i + 1] << 16;
+        };
+        put(kTermPlanes + w * M, Element::of_pairs(pair));
+      });
+      team.each(t, [&](int i) {
+        Sum<M, Word> sum;
+        TORCHPQC_ROLLED
+        for (int w = 0; w < used; ++w) {
+          const int at = kTermPlanes + (i / 32 + w) * M;
+          const auto window = [&](int b) {
+            return straddle(team[at + b], team[at + M + b], i % 32);
+          };
+          sum.add(Element::of(window),
+                  Element::of([&](int b) { return team[kBetaPlanes + w * M + b]; }));
+        }
+        Word term{};
+        sum.reduce().each([&](int b, Word plane) { term |= Team::parity(plane) << b; });
+        team[i] = term;
+      });
+    }
+    const auto to = team.open(out);
+    team.each(t, [&](int i) {
+      to.write(4 * i, team[kResults + 2 * i] | team[kResults + 2 * i + 1] << 16);
+    });
+  }
+};
+
+template <int M>
+struct ParityChecksIn : ParityChecks {
+  int words() const { return g.size / 2; }
+
+  template <class Team>
+  TORCHPQC_SHARED void run(Team team) const {
+    using Word = Team::Word;
+    using Element = Sliced<M, Word>;
+    const int t = g.size / 2, columns = places.size / 2;
+    const auto coefficients = team.open(g), from = team.open(places);
+    const auto matrix = team.open(out);
+    team.each(t, [&](int i) { team[i] = coefficients.read(2 * i); });
+    team.each((columns + 31) / 32, [&](int w) {
+      const Element place = Element::read(from, 32 * w);
+      const Element x = Element::of([&](int b) { return place.bit[M - 1 - b]; });
+      Element value = Element::repeat(Word{} + 1);
+      TORCHPQC_ROLLED
+      for (int i = t - 1; i >= 0; --i) value = value * x + Element::repeat(team[i]);
+      value = inverse(value);
+      auto to = matrix;
+      TORCHPQC_ROLLED
+      for (int i = 0; i < t; ++i, value = value * x) {
+        value.each([&](int b, Word plane) {
+          to.size = (i * M + b + 1) * row_bytes;  // So that a last word stops with its row.
+          to.write(to.size - row_bytes + 4 * w, plane & low_ones(columns - 32 * w));
+        });
+      }
+    });
+  }
+};
+
+}  // namespace torchpqc::goppa

@@ -1,0 +1,35 @@
+#include <bit>
+
+#include "common/call.h"
+#include "matrix/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+const Binding<Syndrome> syndrome("syndrome", [](Call& call, Syndrome& k) {
+  k.height = call.param(1, kMaxSide), k.width = call.param(1, kMaxSide);
+  k.first = call.param(0, 1) * k.height;
+  k.method = Syndrome::Method(call.param(0, int(Syndrome::Method::kBest)));
+  call.output(k.out, {(k.height + 7) / 8});
+  call.input(k.matrix, {k.height, k.row_bytes()});
+  call.input(k.vector, {(k.first + k.width + 7) / 8});
+});
+
+const Binding<Transpose> transpose("gf2_transpose", [](Call& call, Transpose& k) {
+  k.height = call.param(1, kMaxSide), k.width = call.param(1, kMaxSide);
+  k.band_bits = std::bit_width(uint32_t(k.height - 1) / 32);
+  call.output(k.out, {k.width, (k.height + 7) / 8});
+  call.input(k.matrix, {k.height, k.row_bytes()});
+});
+
+const Binding<Invert> invert("gf2_inverse", [](Call& call, Invert& k) {
+  k.height = call.param(1, Invert::kMaxHeight);
+  k.width = k.height + 32 * call.param(0, k.height >= 32);
+  call.output(k.out, {k.height, (k.height + 7) / 8});
+  call.output(k.pivots, {8});
+  call.output(k.work, {32 * k.panels() * 4 * k.pitch()}, kVectorAligned);
+  call.input(k.matrix, {k.height, k.row_bytes()});
+});
+
+}  // namespace
+}  // namespace torchpqc

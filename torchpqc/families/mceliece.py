@@ -1,0 +1,201 @@
+"""Classic McEliece, round 4."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, uint8
+
+from .. import ops
+from ..ops._secrets import Wiping, declassify_rows, scratch
+from ..ops.gf2 import vector_bytes
+from ..ops.matrix import SPARE_COLUMNS, inverse_work_bytes
+from ..ops.permutations import control_bytes
+from ..ops.weight import padded_bytes
+from .scheme import Check, Scheme, Step, secret_rows, split
+
+_RETRY = "an attempt at a key that fails is thrown away whole"
+
+
+class Code(NamedTuple):
+    """GF(2^m), the length, the errors, and F(y) as `ops.power_terms` takes it."""
+
+    m: int
+    n: int
+    t: int
+    taps: int
+    constant: int
+
+
+CODES = [
+    Code(12, 3488, 64, 1 << 3 | 1 << 1, 2),
+    Code(13, 4608, 96, 1 << 10 | 1 << 9 | 1 << 6, 1),
+    Code(13, 6688, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),
+    Code(13, 6960, 119, 1 << 8, 1),
+    Code(13, 8192, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),
+]
+
+
+class Attempt(NamedTuple):
+    """As much of a key pair as it takes to know that there is one."""
+
+    delta: Tensor
+    next_delta: Tensor
+    s: Tensor
+    g: Tensor
+    pi: Tensor
+    inverse: Tensor  # Of the square part of the parity checks.
+    pivots: Tensor
+
+
+class McEliece(Scheme):
+    keygen_seed_bytes = encapsulation_seed_bytes = shared_secret_bytes = 32
+    coins_bytes = 0
+    copies_keys = False  # Other than the control bits, which scratch_bytes counts.
+    keygen_waits = True
+
+    def __init__(self, code: Code, semi_systematic: bool) -> None:
+        self.name = f"Classic-McEliece-{code.n}{code.t}{'f' * semi_systematic}"
+        self.status = "legacy" if code.m == 12 else "standard"
+        self.m, self.n, self.t, self.taps, self.constant = m, n, t, _, _ = code
+        self.r, self.k = r, k = m * t, n - m * t
+        self.spare = SPARE_COLUMNS * semi_systematic
+        self.stream_fields = n // 8, 4 << m, 2 * t, 32  # s, the order, beta and the next delta
+        self.secret_fields = 32, 8, 2 * t, control_bytes(m), n // 8
+        self.public_key_bytes = r * vector_bytes(k)
+        self.secret_key_bytes = sum(self.secret_fields)
+        self.ciphertext_bytes = vector_bytes(r)
+        self.message_bytes = n // 8
+        if r % 8:
+            self.checks = {
+                "public_key": _padding_check(k),
+                "ciphertext": _padding_check(r),
+            }
+
+    def size_hint(self, field: str, size: int) -> str | None:
+        if (field, size) == ("ciphertext", self.ciphertext_bytes + 32):
+            return "That size belongs to round 3, which does not interoperate with round 4"
+        if (field, size) == ("message", 32):
+            return (
+                f"A message is a vector of {self.n} bits with {self.t} ones: see ops.sample_error"
+            )
+        return "This encryption takes no coins: leave them out" if field == "coins" else None
+
+    def scratch_bytes(self) -> tuple[int, int]:
+        word = 2**self.m // 8
+        return self.m * word + self.secret_key_bytes, 2 * word + 2 * padded_bytes(
+            self.n
+        ) + 12 * self.t
+
+    def keygen_scratch_bytes(self) -> int:
+        square = self.r * vector_bytes(self.r + self.spare)
+        attempt = square + (2 << self.m) + sum(self.stream_fields)
+        searching = attempt + square + inverse_work_bytes(self.r, bool(self.spare))
+        finishing = self.public_key_bytes + self.k * vector_bytes(self.r)
+        return attempt + max(searching, finishing)
+
+    def attempt(self, delta: Tensor) -> tuple[Attempt, Tensor]:
+        """Also returns which rows failed."""
+        m, t, r = self.m, self.t, self.r
+        sizes = 32, self.n // 8, 2 * t, 2 << m, r * vector_bytes(r), 8
+        x = Attempt(delta, *(secret_rows(delta, size) for size in sizes))
+        with Wiping():
+            stream = ops.shake256(delta, prefix=0x40, length=sum(self.stream_fields))
+            s, order, beta, next_delta = split(stream, *self.stream_fields)
+            ops.concat(s, out=x.s)
+            ops.concat(next_delta, out=x.next_delta)
+            ops.berlekamp_massey(ops.power_terms(beta, m, self.taps, self.constant), m, out=x.g)
+            _, distinct = ops.argsort(order, m, out=(x.pi, secret_rows(delta, 1)))
+            square = ops.parity_checks(x.g, x.pi[:, : 2 * (r + self.spare)], m)
+            ops.gf2_inverse(
+                square, r + self.spare, out=(x.inverse.unflatten(-1, (r, -1)), x.pivots)
+            )
+            # A minimal polynomial of too low a degree comes out as a multiple of x.
+            zeros = scratch((8,), uint8, delta.device, public=True).zero_()
+            a, b, c = (ops.equal(v, zeros[: v.shape[-1]]) for v in (x.g[:, :2], distinct, x.pivots))
+            return x, a | b | c
+
+    def search(self, delta: Tensor) -> Attempt:
+        """The first attempt of each row that succeeds. Only rows that failed try again."""
+        kept, failed = self.attempt(delta)
+        rows = declassify_rows(failed, _RETRY)
+        while len(rows):
+            with Wiping():
+                delta = scratch((len(rows), 32), uint8, delta.device)
+                again, failed = self.attempt(
+                    torch.index_select(kept.next_delta, 0, rows, out=delta)
+                )
+                for old, new in zip(kept, again, strict=True):
+                    old.index_copy_(0, rows, new)
+                rows = rows[declassify_rows(failed, _RETRY)]
+                del again, new
+        return kept
+
+    def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
+        m, r, k = self.m, self.r, self.k
+        found = self.search(ops.concat(seed).view(-1, 32))
+        x = Attempt(*(field.view(*seed.shape[:-1], -1) for field in found))
+        if self.spare:
+            window = x.pi[..., 2 * (r - self.spare) : 2 * (r + self.spare)]
+            ops.concat(ops.swap_pivots(window, x.pivots), out=window)
+        # Row i of the public key is row i of the inverse, times the rest of the parity checks.
+        columns = ops.gf2_transpose(ops.parity_checks(x.g, x.pi[..., 2 * r : 2 * self.n], m), k)
+        inverse, rows = x.inverse.unflatten(-1, (r, -1)), pk.unflatten(-1, (r, -1))
+        ops.syndrome(columns.unsqueeze(-3), inverse, r, out=rows)
+        head, control, s = split(sk, sum(self.secret_fields[:3]), *self.secret_fields[3:])
+        ops.concat(x.delta, x.pivots, x.g, out=head)
+        ops.control_bits(x.pi, m, out=control)
+        ops.concat(x.s, out=s)
+
+    def encode(self, pk: Tensor, e: Tensor, ct: Tensor) -> None:
+        ops.syndrome(pk.unflatten(-1, (self.r, -1)), e, self.k, systematic=True, out=ct)
+
+    def encrypt(self, pk: Tensor) -> Step:
+        return lambda e, _, ct: self.encode(pk, e, ct)
+
+    def encapsulate(self, pk: Tensor) -> Step:
+        def step(seed: Tensor, shared_secret: Tensor, ct: Tensor) -> None:
+            e = ops.sample_error(seed, self.n, self.t)[..., : self.message_bytes]
+            self.encode(pk, e, ct)
+            ops.shake256(e, ct, prefix=1, length=32, out=shared_secret)
+
+        return step
+
+    def decoder(self, sk: Tensor) -> tuple[Tensor, Step]:
+        """The weights, and step(ct, e), which returns the syndrome and the roots at all places."""
+        m, t, (_, _, g, control, _) = self.m, self.t, split(sk, *self.secret_fields)
+        weights = ops.goppa_weights(g, m)
+        if t % 2:  # The network reads whole words.
+            control = ops.concat(control)
+
+        def step(ct: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
+            word = ops.benes(ct, control, m, count=self.r, inverse=True)
+            syndrome = ops.goppa_syndrome(weights, word, m, t)
+            roots = ops.find_roots(ops.berlekamp_massey(syndrome, m), m)
+            ops.benes(roots, control, m, length=self.message_bytes, out=e)
+            return syndrome, roots
+
+        return weights, step
+
+    def decrypt(self, sk: Tensor) -> Step:
+        return self.decoder(sk)[1]
+
+    def decapsulate(self, sk: Tensor) -> Step:
+        weights, decode = self.decoder(sk)
+        s = sk[..., -self.message_bytes :]
+
+        def step(ct: Tensor, shared_secret: Tensor) -> None:
+            e = secret_rows(ct, padded_bytes(self.n))[..., : self.message_bytes]
+            syndrome, roots = decode(ct, e)
+            # There are t roots at most. So if e has weight t, it has them all.
+            again = ops.goppa_syndrome(weights, roots, self.m, self.t)
+            flag, vector = ops.select_if_decoded(e, again, syndrome, s, self.t)
+            ops.shake256(flag, vector, ct, length=32, out=shared_secret)
+
+        return step
+
+
+def _padding_check(bits: int) -> Check:
+    return Check(lambda rows, ok: ops.spare_bits_clear(rows, bits, out=ok), "a padding bit is set")
+
+
+SCHEMES = [McEliece(code, semi_systematic) for code in CODES for semi_systematic in (False, True)]

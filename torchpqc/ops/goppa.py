@@ -1,0 +1,176 @@
+"""Binary Goppa codes of degree t up to 2^(m - 6), over the GF(2^12) or GF(2^13) of Classic McEliece.
+
+An element is two little-endian bytes, of which the low m bits count. A polynomial starts with its
+constant term, and a monic one leaves out its leading 1. Place p stands for the element whose m bits
+are those of p reversed. A value at every place is bitsliced: [..., m, 2^m / 8], with bit b of all
+of them in row b.
+"""
+
+from torch import Tensor, uint8
+
+from ._call import Call
+from ._library import op
+from .gf2 import vector_bytes
+
+_VALUES, _WEIGHTS, _ROOTS = range(3)  # As in Evaluate::Result.
+
+
+def _most_errors(call: Call, m: int) -> int:
+    return 1 << (call.integer("m", m, 12, 13) - 6)
+
+
+def _elements(call: Call, name: str, rows: Tensor, most: int, each: int = 2) -> int:
+    """Takes an operand, and returns how many groups of `each` bytes it has."""
+    size = call.integer(
+        f"{name}: bytes in a row", call.input(name, rows, uint8, None), each, each * most
+    )
+    return call.multiple(name, size, each)
+
+
+def _evaluate(call: Call, name: str, f: Tensor, m: int, result: int, out: Tensor | None) -> Tensor:
+    _elements(call, name, f, _most_errors(call, m) * (2 if result == _VALUES else 1))
+    out = call.output(out, uint8, *([] if result == _ROOTS else [m]), 2 ** (m - 3))
+    call.launch("goppa_evaluate", m, result)
+    return out
+
+
+@op("(Tensor f, int m, *, str? method=None) -> Tensor")
+def additive_fft(
+    f: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The values of a polynomial with up to 2^(m - 5) coefficients."""
+    return _evaluate(Call("additive_fft", method, f), "f", f, m, _VALUES, out)
+
+
+@op("(Tensor values, int m, int count, *, str? method=None) -> Tensor", row_ranks=(2,))
+def additive_fft_transposed(
+    values: Tensor, m: int, count: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The sum of value(x) x^i over all x, for i below a count of up to 2^(m - 5)."""
+    call = Call("additive_fft_transposed", method, values)
+    call.integer("count", count, 1, 2 * _most_errors(call, m))
+    call.input("values", values, uint8, m, 2 ** (m - 3))
+    out = call.output(out, uint8, 2 * count)
+    call.launch("goppa_power_sums", m)
+    return out
+
+
+@op("(Tensor g, int m, *, str? method=None) -> Tensor")
+def goppa_weights(
+    g: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The values of 1 / g^2 for a monic g, with zero at its roots."""
+    return _evaluate(Call("goppa_weights", method, g), "g", g, m, _WEIGHTS, out)
+
+
+@op("(Tensor weights, Tensor word, int m, int t, *, str? method=None) -> Tensor", row_ranks=(2, 1))
+def goppa_syndrome(
+    weights: Tensor,
+    word: Tensor,
+    m: int,
+    t: int,
+    *,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """2t elements: the transposed FFT of the weights where a word, [..., 2^m / 8], has ones."""
+    call = Call("goppa_syndrome", method, weights)
+    call.integer("t", t, 1, _most_errors(call, m))
+    call.input("weights", weights, uint8, m, 2 ** (m - 3))
+    call.input("word", word, uint8, 2 ** (m - 3))
+    out = call.output(out, uint8, 4 * t)
+    call.launch("goppa_power_sums", m)
+    return out
+
+
+@op("(Tensor sequence, int m, *, str? method=None) -> Tensor")
+def berlekamp_massey(
+    sequence: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The shortest recurrence of 2t elements as a monic polynomial, times x until it has degree t.
+
+    That of a syndrome has the errors as its roots.
+    """
+    call = Call("berlekamp_massey", method, sequence)
+    t = _elements(call, "sequence", sequence, _most_errors(call, m), each=4)
+    out = call.output(out, uint8, 2 * t)
+    call.launch("goppa_recurrence", m)
+    return out
+
+
+@op("(Tensor f, int m, *, str? method=None) -> Tensor")
+def find_roots(
+    f: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """A bit for each place, set where a monic polynomial is zero: [..., 2^m / 8]."""
+    return _evaluate(Call("find_roots", method, f), "f", f, m, _ROOTS, out)
+
+
+@op(
+    "(Tensor error, Tensor syndrome, Tensor expected, Tensor otherwise, int weight, *,"
+    " str? method=None) -> (Tensor, Tensor)"
+)
+def select_if_decoded(
+    error: Tensor,
+    syndrome: Tensor,
+    expected: Tensor,
+    otherwise: Tensor,
+    weight: int,
+    *,
+    method: str | None = None,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """A byte 1 and the error if it has that weight and the expected syndrome, else 0 and otherwise.
+
+    The byte is as secret as the key: whoever learns it for chosen ciphertexts can break the scheme.
+    """
+    call = Call("select_if_decoded", method, error)
+    call.integer("weight", weight, 0, 2**31 - 1)
+    size = call.input("error", error, uint8, None)
+    call.input("expected", expected, uint8, call.input("syndrome", syndrome, uint8, None))
+    call.input("otherwise", otherwise, uint8, size)
+    flag, chosen = out or (None, None)
+    results = call.output(flag, uint8, 1), call.output(chosen, uint8, size)
+    call.launch("select_if_decoded", weight)
+    return results
+
+
+@op("(Tensor beta, int m, int taps, int constant, *, str? method=None) -> Tensor")
+def power_terms(
+    beta: Tensor,
+    m: int,
+    taps: int,
+    constant: int,
+    *,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The constant terms of beta^0 to beta^(2t - 1), for a polynomial beta with t coefficients.
+
+    The modulus is y^t + constant, plus y^i for each bit i of `taps`, from 1 to 31. If that is
+    irreducible, `berlekamp_massey` of the result is the minimal polynomial of beta.
+    """
+    call = Call("power_terms", method, beta)
+    t = _elements(call, "beta", beta, _most_errors(call, m))
+    if call.integer("taps", taps, 0, 2 ** min(t, 32) - 1) % 2:
+        raise ValueError(f"power_terms: taps: expected bit 0 to be left to constant, got {taps}")
+    call.integer("constant", constant, 0, 2**m - 1)
+    out = call.output(out, uint8, 4 * t)
+    call.launch("goppa_power_terms", m, taps, constant)
+    return out
+
+
+@op("(Tensor g, Tensor places, int m, *, str? method=None) -> Tensor")
+def parity_checks(
+    g: Tensor, places: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The binary matrix whose row i m + b has bit b of x^i / g(x), for x at each of n places.
+
+    A monic g and [..., 2n] give [..., m t, ceil(n / 8)].
+    """
+    call = Call("parity_checks", method, g)
+    t = _elements(call, "g", g, _most_errors(call, m))
+    n = _elements(call, "places", places, 2**m)
+    out = call.output(out, uint8, m * t, vector_bytes(n))
+    call.launch("goppa_parity_checks", m, t, n)
+    return out

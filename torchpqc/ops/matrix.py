@@ -1,0 +1,110 @@
+"""Matrices over GF(2), with up to 65,536 rows and columns.
+
+A matrix is uint8 [..., height, ceil(width / 8)], and each of its rows is packed as for `gf2_mul`.
+"""
+
+import functools
+
+from torch import Tensor, uint8
+
+from ._call import SHAPES_ONLY, Call
+from ._library import op
+from ._secrets import Wiping
+from .gf2 import MAX_BITS, vector_bytes
+
+# In the order of Syndrome::Method, which ends with the default.
+_CUDA_METHODS = ("streaming", "tensor_bits")
+SPARE_COLUMNS = 32
+_MAX_INVERTED = 2048
+
+
+def _height(call: Call, matrix: Tensor, width: int) -> int:
+    size = vector_bytes(call.integer("width", width, 1, MAX_BITS))
+    return call.integer(
+        "matrix: height", call.input("matrix", matrix, uint8, None, size), 1, MAX_BITS
+    )
+
+
+@op(
+    "(Tensor matrix, Tensor vector, int width, *, bool systematic=False, str? method=None)"
+    " -> Tensor",
+    methods=(*_CUDA_METHODS, "triton"),
+    row_ranks=(2, 1),
+)
+def syndrome(
+    matrix: Tensor,
+    vector: Tensor,
+    width: int,
+    *,
+    systematic: bool = False,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The matrix times a vector of `width` bits: [..., ceil(height / 8)].
+
+    With `systematic` it is (identity | matrix) times a vector of height + width bits.
+    """
+    call = Call("syndrome", method, matrix)
+    height = _height(call, matrix, width)
+    first = height if systematic else 0
+    call.input("vector", vector, uint8, vector_bytes(first + width))
+    out = call.output(out, uint8, vector_bytes(height))
+    if call.method == "triton":
+        from ..triton_kernels import syndrome as kernels
+
+        call.run(functools.partial(kernels.product, width=width, first=first))
+    else:
+        choice = call.choice(_CUDA_METHODS, len(_CUDA_METHODS))
+        call.launch("syndrome", height, width, systematic, choice)
+    return out
+
+
+@op("(Tensor matrix, int width, *, str? method=None) -> Tensor", row_ranks=(2,))
+def gf2_transpose(
+    matrix: Tensor, width: int, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The transpose: [..., width, ceil(height / 8)]."""
+    call = Call("gf2_transpose", method, matrix)
+    height = _height(call, matrix, width)
+    out = call.output(out, uint8, width, vector_bytes(height))
+    call.launch("gf2_transpose", height, width)
+    return out
+
+
+def inverse_work_bytes(height: int, spare: bool) -> int:
+    """The room for (matrix | identity), as Invert lays it out."""
+    panels = (height + 31) // 32
+    return 32 * panels * ((2 * panels + spare + 15) // 16 * 64)
+
+
+@op("(Tensor matrix, int width, *, str? method=None) -> (Tensor, Tensor)", row_ranks=(2,))
+def gf2_inverse(
+    matrix: Tensor,
+    width: int,
+    *,
+    method: str | None = None,
+    out: tuple[Tensor, Tensor] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The inverse of a matrix of height up to 2,048, and 64 bits of pivots. Both are zero if none.
+
+    A square matrix has the pivots 2^32 - 1. One with 32 more columns is first made square: of its
+    last 64 it keeps the earliest 32 that give it full rank, and the pivots have a bit for each.
+    """
+    call = Call("gf2_inverse", method, matrix)
+    height = call.integer("matrix: height", _height(call, matrix, width), 1, _MAX_INVERTED)
+    spare = bool(width != height)
+    if spare and (width != height + SPARE_COLUMNS or height < SPARE_COLUMNS):
+        raise ValueError(
+            f"gf2_inverse: width: expected the height, {height}, or 32 more than a height of 32 or "
+            f"more, got {width}"
+        )
+    inverse, pivots = out or (None, None)
+    results = (
+        call.output(inverse, uint8, height, vector_bytes(height)),
+        call.output(pivots, uint8, 8),
+    )
+    if call.method is not SHAPES_ONLY:
+        with Wiping():
+            call.output(None, uint8, inverse_work_bytes(height, spare))
+            call.launch("gf2_inverse", height, spare)
+    return results
