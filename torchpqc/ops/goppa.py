@@ -1,4 +1,4 @@
-"""Binary Goppa codes of degree t up to 2^(m - 6), over the GF(2^12) or GF(2^13) of Classic McEliece.
+"""Binary Goppa codes of degree t up to 2^(m - 6), over the GF(2^12) and GF(2^13) of McEliece.
 
 An element is two little-endian bytes, of which the low m bits count. A polynomial starts with its
 constant term, and a monic one leaves out its leading 1. Place p stands for the element whose m bits
