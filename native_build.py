@@ -26,7 +26,7 @@ CXX_FLAGS = ["-std=c++20", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-a
 KERNEL_FLAGS = ["-Werror=frame-larger-than=16384"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"kPortable": []}
 if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["kAvx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpclmul"]
+    INSTRUCTION_SETS["kAvx2"] = ["-mavx2", "-mbmi", "-mbmi2", "-mpclmul", "-maes"]
     INSTRUCTION_SETS["kAvx512"] = [
         *INSTRUCTION_SETS["kAvx2"],
         *("-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni", "-mvpclmulqdq"),

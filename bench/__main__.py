@@ -19,19 +19,31 @@ class Suite(NamedTuple):
     batch: dict[str, int]  # For each kind of device that it runs on.
     schemes: Sequence[str] = ()  # By default.
     packages: tuple[str, ...] = ()  # Whose versions matter.
+    fitted: bool = True  # Whether a large batch shrinks for a family with long rows.
 
 
-_MCELIECE = [name for name in torchpqc.schemes() if "McEliece" in name]
-_SMALL_KEYS = [name for name in torchpqc.schemes() if name not in _MCELIECE]
-_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family with small keys.
-_EACH_FAMILY = [*_TYPICAL, "Classic-McEliece-348864f"]
+def _named(*starts: str) -> list[str]:
+    return [name for name in torchpqc.schemes() if name.startswith(starts)]
+
+
+_SMALL = _named("ML-KEM", "Kyber", "Light", "Sab", "Fire", "HQC")
+_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family with short rows.
+_WITH_PEERS = [*_TYPICAL, "Classic-McEliece-348864f"]
+_EACH_FAMILY = [*_WITH_PEERS, "FrodoKEM-640-SHAKE", "LWE-512"]
+_ROW_COSTS = {"HQC": 4, "Frodo": 32, "Classic": 256, "LWE": 256}  # Against ML-KEM's, roughly.
 
 SUITES = {
-    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _SMALL_KEYS),
-    "mceliece": Suite(speed.large_keys, {"cuda": 1_048_576}, _MCELIECE),
+    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _SMALL),
+    "mceliece": Suite(
+        speed.by_operation(9, 7, 7, 0, 2), {"cuda": 1_048_576}, _named("Classic"), fitted=False
+    ),
+    "frodo": Suite(
+        speed.by_operation(3, 3, 3, 0, 0), {"cuda": 65_536}, _named("Frodo"), fitted=False
+    ),
+    "lwe": Suite(speed.exchanges, {"cuda": 64, "cpu": 1}, _named("LWE"), fitted=False),
     "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _TYPICAL),
     "latency": Suite(speed.latency, {"cuda": 128}, _TYPICAL),
-    "peers": Suite(speed.against_peers, {"cpu": 4096}, _EACH_FAMILY, peers.PACKAGES),
+    "peers": Suite(speed.against_peers, {"cpu": 4096}, _WITH_PEERS, peers.PACKAGES),
     "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _EACH_FAMILY),
     "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _EACH_FAMILY),
     "tmvp": Suite(products.tmvp, {"cuda": 262_144, "cpu": 4096}),
@@ -39,11 +51,9 @@ SUITES = {
 }
 
 
-def _fitted(suite: str, kem: torchpqc.KEM, batch: int) -> int:
-    """A large batch shrinks for a family whose rows are much longer than ML-KEM's."""
-    if batch <= 1024 or suite == "mceliece":
-        return batch
-    return batch // (256 if kem.name in _MCELIECE else 4 if kem.name.startswith("HQC") else 1)
+def _fitted(suite: Suite, kem: torchpqc.KEM, batch: int) -> int:
+    costs = (cost for start, cost in _ROW_COSTS.items() if kem.name.startswith(start))
+    return batch // next(costs, 1) if suite.fitted and batch > 1024 else batch
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -84,7 +94,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         batch = args.batch or suite.batch[device.type]
         if suite.schemes:
             for kem in chosen or map(torchpqc.kem, suite.schemes):
-                run.figures += suite.measure(kem, device, args.batch or _fitted(name, kem, batch))
+                run.figures += suite.measure(kem, device, args.batch or _fitted(suite, kem, batch))
         else:
             run.figures += suite.measure(device, batch)
         run.save(path := args.out / f"{name}-{device.type}.json")

@@ -5,6 +5,7 @@
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
 
+#include "common/memory.h"
 #include "common/plan.h"
 
 // Weak, so that the binary also loads beside a CPU-only torch.
@@ -20,6 +21,8 @@ Dtype dtype_of(const Tensor& tensor) {
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(tensor.get(), &code));
   if (code == aoti_torch_dtype_uint8()) return Dtype::kUint8;
   if (code == aoti_torch_dtype_int16()) return Dtype::kInt16;
+  if (code == aoti_torch_dtype_int8()) return Dtype::kInt8;
+  if (code == aoti_torch_dtype_int32()) return Dtype::kInt32;
   return code == aoti_torch_dtype_bool() ? Dtype::kBool : Dtype::kOther;
 }
 
@@ -89,6 +92,17 @@ void implement(torch::stable::detail::StableLibrary& m) {
 void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
   torch::stable::parallel_for(0, count, 1, body);
 }
+
+Borrowed::Borrowed(size_t bytes) {
+  const int64_t size = bytes, stride = 1;
+  AtenTensorHandle tensor;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_empty_strided(1, &size, &stride, aoti_torch_dtype_uint8(),
+                                                  aoti_torch_device_type_cpu(), 0, &tensor));
+  owner_ = tensor;
+  aoti_torch_get_data_ptr(tensor, &data);
+}
+
+Borrowed::~Borrowed() { aoti_torch_delete_tensor_object(static_cast<AtenTensorHandle>(owner_)); }
 
 STABLE_TORCH_LIBRARY_FRAGMENT(torchpqc, m) {
   m.def("_launch(str kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");

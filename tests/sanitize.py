@@ -17,4 +17,5 @@ for kem in map(torchpqc.kem, [*QUICK, "Classic-McEliece-6960119f"]):
 for method in CUDA_METHODS:  # At the largest size, where a row takes several warps.
     with torchpqc.ops.use_method(method):
         torchpqc.kem("HQC-5-v5.1").keygen(device="cuda")
+torchpqc.kem("LWE-8192").keygen(device="cuda")  # With residues of 17 bits.
 print("Every kernel has run.")

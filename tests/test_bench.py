@@ -15,6 +15,7 @@ def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, m
     monkeypatch.setattr(leakage, "MEASUREMENTS", 50)
     monkeypatch.setattr(leakage, "faults", lambda _: [])
     arguments = [suite, "--device", device, "--batch", "4", "--out", str(tmp_path)]
+    arguments += ["--scheme", "LWE-512"] * (suite == "lwe")
     if device not in SUITES[suite].batch:
         with pytest.raises(SystemExit):
             main(arguments)

@@ -90,6 +90,8 @@ def test_declassify_is_the_only_way_out():
     assert sources_with("mark_public") == {"common/secret.h", "common/secret.cpp"}
     assert sources_with(r"\bdeclassify\(") == {
         "common/secret.h",
+        "lwe/kernels.h",
+        "residues/kernels.h",
         "sample/kernels.h",
         "weight/kernels.h",
     }

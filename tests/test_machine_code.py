@@ -38,6 +38,7 @@ def test_no_kernel_keeps_anything_in_local_memory(stack_bytes):
         ("TwoWayINS0_11TensorCores", "IMMA"),
         ("tmvpINS0_5Cores", "IDP.2A"),
         (r"saber_\w+ILi1E", "IMMA"),
+        ("multiply_(tiles|rows|narrow)", "IMMA"),
         ("ByWarps", "BMMA"),
         ("syndrome_tensor", "BMMA"),
         ("5Clmad", "CLMAD"),

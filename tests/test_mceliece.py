@@ -4,6 +4,8 @@ import functools
 import hashlib
 import importlib
 import json
+import subprocess
+import sys
 from unittest import mock
 
 import numpy as np
@@ -120,7 +122,13 @@ def test_a_repeated_number_or_a_beta_of_low_degree_fails_an_attempt(kem, device,
         streams.append(stream.clone())
         return stream
 
-    with mock.patch.object(ops, "shake256", spoilt_once):
+    def never_singular(*args, out):  # Which a beta of low degree would also make the matrix.
+        inverse(*args, out=out)
+        if len(streams) == 1:
+            out[1].fill_(1)
+
+    inverse = ops.gf2_inverse
+    with mock.patch.multiple(ops, shake256=spoilt_once, gf2_inverse=never_singular):
         made = kem.keygen_from_seed(seed)
     assert all(map(torch.equal, made, kem.keygen_from_seed(streams[0][0, -32:])))
 
@@ -209,12 +217,29 @@ def test_slips_of_its_own_are_named(kem):
         kem.decapsulate(sk, seeded((), 128))
     with pytest.raises(ValueError, match="vector of 3488 bits with 64 ones"):
         kem.hazmat.encrypt(pk, seeded((), 32))
+    with pytest.raises(ValueError, match=r"padded: take \[..., :436\]"):
+        kem.hazmat.encrypt(pk, ops.sample_error(seeded((), 32), 3488, 64))
     with pytest.raises(ValueError, match="takes no coins"):
         kem.hazmat.encrypt(pk, seeded((), 436), seeded((), 32))
     with pytest.raises(ValueError, match="Did you mean Classic-McEliece-348864f"):
         torchpqc.kem("mceliece348864f")
     with pytest.raises(TypeError, match="coins: expected a uint8 tensor"):
         torchpqc.kem("ML-KEM-512").hazmat.encrypt(seeded((), 800), seeded((), 32))
+
+
+def test_a_thread_with_a_small_stack_will_do():
+    script = """
+import threading, torch, torchpqc
+torch.set_num_threads(1)
+kem = torchpqc.kem("Classic-McEliece-460896f")
+def exchange():
+    pk, sk = kem.keygen()
+    ss, ct = kem.encapsulate(pk)
+    print(torch.equal(kem.decapsulate(sk, ct), ss))
+threading.stack_size(128 << 10)
+threading.Thread(target=exchange).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
 
 
 @on_every_backend("syndrome")

@@ -15,6 +15,7 @@ from torchpqc.ops import _native
 from .support.cases import BY_OP, POLY, u8
 
 F, B = POLY.random((3,), 0), u8(32).random((3,), 0)
+S = B.view(torch.int8)
 every_op = pytest.mark.parametrize("op", BY_OP)
 
 
@@ -102,6 +103,18 @@ def test_each_operand_is_checked(op):
             "g: bytes .* 2 to 128, got 160",
         ),
         (lambda: ops.power_terms(B, 12, 3, 1), ValueError, "taps: expected bit 0 to be left"),
+        (lambda: ops.matmul_mod(S, S.int(), 65538), ValueError, "q: expected 2 to 65537"),
+        (lambda: ops.matmul_mod(S, S.int(), 7), ValueError, r"matrix: expected shape \[..., 32, n"),
+        (lambda: ops.expand_matmul(S, B, 7), ValueError, "n: expected 64 to 131072, got 32"),
+        (lambda: ops.expand_matmul(S, B, 7, generator="aes"), ValueError, "one of uniform, frodo"),
+        (lambda: ops.expand_matmul(S, B[:, :16], 7, generator="frodo_aes"), ValueError, "power of"),
+        (lambda: ops.frodo_matrix(B[:, :16], 12, "frodo_aes"), ValueError, "a multiple of 8"),
+        (lambda: ops.sample_table(B, [1.5], 2), TypeError, "table: expected a list of ints"),
+        (lambda: ops.sample_table(B, [32768], 2), ValueError, "table: expected 0 to 32767"),
+        (lambda: ops.sample_table(B, [], 3), ValueError, "word_bytes: expected 2 or 4"),
+        (lambda: ops.pack_noisy(S.int(), S, B, 7), ValueError, "message: bytes .* 0 to 16, got 32"),
+        (lambda: ops.unpack_residues(B, 7), ValueError, "data: expected a multiple of 3 bytes"),
+        (lambda: ops.lwe_decrypt(B, B, B, 256, 8, 1), ValueError, "u: expected 128 residues"),
         (lambda: ops.ntt(F, method="fast"), ValueError, "method: expected one of native, .*'fast'"),
         (lambda: ops.pack(F, 1, method="triton"), ValueError, "method: expected one of native"),
         (lambda: ops.sha3_256(B, method="warp"), ValueError, "on cpu, got 'warp'"),

@@ -42,5 +42,14 @@ def test_triton_methods_compile(tmp_path):
     run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     sizes = dict(line.split()[:2] for line in run.stdout.splitlines())
-    assert sizes.keys() >= {"ntt", "intt", "ntt_mul", "ntt_dot", "tmvp", "gf2_mul", "syndrome"}
+    assert sizes.keys() >= {
+        "ntt",
+        "intt",
+        "ntt_mul",
+        "ntt_dot",
+        "tmvp",
+        "gf2_mul",
+        "syndrome",
+        "matmul_mod",
+    }
     assert all(int(size) > 1000 for size in sizes.values())

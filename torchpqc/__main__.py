@@ -97,7 +97,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     shown.add_argument("--scheme", default="ML-KEM-768", help="default: %(default)s")
     shown.add_argument("--device", choices=["cpu", "cuda"], help="default: the best there is")
     shown.add_argument(
-        "--batch", type=int, help="default: 262144 on a GPU and 16384 on a CPU, or fewer large keys"
+        "--batch", type=int, help="default: 262144 on a GPU and 16384 on a CPU, or fewer long rows"
     )
     args = parser.parse_args(argv)
     if args.command == "info":
@@ -115,8 +115,12 @@ def main(argv: Sequence[str] | None = None) -> None:
             shown.error(f"--device cuda: {obstacle}")
         print(f"Using the CPU: {obstacle}.")
         device = "cpu"
-    rows, key_bytes = (262144, 2**31) if device == "cuda" else (16384, 2**25)
-    demo(kem, torch.device(device), args.batch or min(rows, key_bytes // kem.public_key_bytes or 1))
+    rows, most_bytes = (262144, 2**31) if device == "cuda" else (16384, 2**25)
+    demo(
+        kem,
+        torch.device(device),
+        args.batch or min(rows, most_bytes // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1),
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 A compiler therefore cannot turn a mask into a branch or drop a wipe, and the batch stays dynamic.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -103,7 +104,9 @@ class Operation:
             rows = list(distinct.values())
             key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
             rows = [tensor.expand(*batch, -1) for tensor in rows]
-            chunks.run(scheme, batch, key, self.expander(scheme), rows + outputs)
+            shared = key is not None and key.shape[:-1].numel() < math.prod(batch)
+            form = scheme.under_shared_keys if shared else scheme
+            chunks.run(form, batch, key, self.expander(form), rows + outputs)
 
         try:
             self.perform(scheme, composition, [*outputs, *verdicts.values(), *distinct.values()])

@@ -50,12 +50,15 @@ TORCHPQC_DEVICE uint4 choose(uint32_t mask, uint4 yes, uint4 no) {
           choose(mask, yes.w, no.w)};
 }
 
+// Rows this long get a whole block for a comparison.
+constexpr int kLongRow = 1 << 16, kLongShift = 10;
+
 // All ones in every lane of the row if the strings are equal, else zero.
 TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_t* b, int bytes) {
   uint32_t difference = 0;
   const int lane = threadIdx.x & ((1 << shift) - 1);
   if (all_aligned(16, bytes, a, b)) {
-#pragma unroll 1
+#pragma unroll 4
     for (int at = 16 * lane; at < bytes; at += 16 << shift) {
       difference |= differing_bits(read(uint4{}, a + at), read(uint4{}, b + at));
     }
@@ -65,6 +68,13 @@ TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_
       const uint64_t bits = read_unaligned(a, bytes, at) ^ read_unaligned(b, bytes, at);
       difference |= uint32_t(bits) | uint32_t(bits >> 32);
     }
+  }
+  if (shift == kLongShift) {
+    __shared__ uint32_t of_warps[kWarp];
+    difference = or_lanes(difference, 5);
+    if (lane % kWarp == 0) of_warps[lane / kWarp] = difference;
+    __syncthreads();
+    difference = of_warps[lane % kWarp], shift = 5;
   }
   return mask_if_zero(or_lanes(difference, shift));
 }
@@ -80,14 +90,23 @@ __global__ void __launch_bounds__(kBlock) concat(const __grid_constant__ Concat 
   }
 }
 
-__global__ void __launch_bounds__(kBlock) equal(const Equal k) {
-  const int shift = lane_shift(k.bytes);
+TORCHPQC_SHARED int comparing_shift(int bytes) {
+  return bytes >= kLongRow ? kLongShift : lane_shift(bytes);
+}
+
+Grid comparing_grid(int bytes) {
+  const int threads = 1 << comparing_shift(bytes);
+  return {.threads = threads, .block = threads > kBlock ? threads : kBlock};
+}
+
+__global__ void __launch_bounds__(1 << kLongShift) equal(const Equal k) {
+  const int shift = comparing_shift(k.bytes);
   const uint32_t row = row_of_thread(k, shift);
   *k.out[row] = mask_if_equal(shift, k.a[row], k.b[row], k.bytes) & 1;
 }
 
-__global__ void __launch_bounds__(kBlock) select_if_equal(const SelectIfEqual k) {
-  const int shift = lane_shift(k.compared_bytes);
+__global__ void __launch_bounds__(1 << kLongShift) select_if_equal(const SelectIfEqual k) {
+  const int shift = comparing_shift(k.compared_bytes);
   const uint32_t row = row_of_thread(k, shift);
   const uint32_t mask = mask_if_equal(shift, k.a[row], k.b[row], k.compared_bytes);
   const uint8_t *yes = k.value[row], *no = k.otherwise[row];
@@ -113,11 +132,9 @@ static_assert(kBlock == 1 << 7);
 void Concat::cuda(Stream stream) const {
   launch(concat, *this, stream, {.threads = 1 << lane_shift(bytes)});
 }
-void Equal::cuda(Stream stream) const {
-  launch(equal, *this, stream, {.threads = 1 << lane_shift(bytes)});
-}
+void Equal::cuda(Stream stream) const { launch(equal, *this, stream, comparing_grid(bytes)); }
 void SelectIfEqual::cuda(Stream stream) const {
-  launch(select_if_equal, *this, stream, {.threads = 1 << lane_shift(compared_bytes)});
+  launch(select_if_equal, *this, stream, comparing_grid(compared_bytes));
 }
 void Wipe::cuda(Stream stream) const { launch(wipe, *this, stream, {.threads = kBlock}); }
 

@@ -17,7 +17,7 @@ bool cpu_supports(Isa isa) {
 #ifdef __x86_64__
   if (isa == Isa::kAvx2) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-           __builtin_cpu_supports("pclmul");
+           __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("aes");
   }
   if (isa == Isa::kAvx512) {
     return cpu_supports(Isa::kAvx2) && __builtin_cpu_supports("avx512bw") &&
@@ -180,9 +180,14 @@ int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch)
   return 0;
 }
 
-void Call::for_each_share(uint32_t rows, int64_t grain, const std::function<void(Range)>& body) {
-  parallel_for((rows + grain - 1) / grain, [&](int64_t begin, int64_t end) {
-    body({uint32_t(begin * grain), uint32_t(std::min<int64_t>(end * grain, rows))});
+void Call::for_each_share(const Batch& batch, int64_t grain,
+                          const std::function<void(Range)>& body) {
+  const int64_t rows = batch.rows, parts = batch.cpu_parts;
+  parallel_for(parts ? rows * parts : (rows + grain - 1) / grain, [&](int64_t begin, int64_t end) {
+    if (!parts) body({uint32_t(begin * grain), uint32_t(std::min(end * grain, rows))});
+    for (int64_t i = begin; parts && i < end; ++i) {
+      body({uint32_t(i / parts), uint32_t(i / parts + 1), int(i % parts)});
+    }
     wipe_stack();
   });
 }

@@ -15,7 +15,7 @@
 
 namespace torchpqc {
 
-enum class Dtype { kUint8, kInt16, kBool, kOther };
+enum class Dtype { kUint8, kInt16, kBool, kInt8, kInt32, kOther };
 
 struct Operand {
   char* data;
@@ -83,7 +83,7 @@ class Call {
   int64_t run(Kernel& kernel) {
     return for_each_launch(kernel, [&] {
       if (target_.stream) return run_cuda(kernel);
-      for_each_share(kernel.rows, Kernel::kGrain, [&](Range range) { run_cpu(kernel, range); });
+      for_each_share(kernel, Kernel::kGrain, [&](Range range) { run_cpu(kernel, range); });
     });
   }
 
@@ -101,6 +101,8 @@ class Call {
     if constexpr (std::is_same_v<T, uint8_t>) return Dtype::kUint8;
     if constexpr (std::is_same_v<T, int16_t>) return Dtype::kInt16;
     if constexpr (std::is_same_v<T, bool>) return Dtype::kBool;
+    if constexpr (std::is_same_v<T, int8_t>) return Dtype::kInt8;
+    if constexpr (std::is_same_v<T, int32_t>) return Dtype::kInt32;
   }
 
   template <class Kernel>
@@ -125,7 +127,8 @@ class Call {
   bool overlap(const Bound& a, const Bound& b) const;
   void merge_dimensions();
   int64_t for_each_launch(Batch& batch, const std::function<void()>& launch);
-  static void for_each_share(uint32_t rows, int64_t grain, const std::function<void(Range)>& body);
+  static void for_each_share(const Batch& batch, int64_t grain,
+                             const std::function<void(Range)>& body);
   [[noreturn]] static void refuse_cuda();
 
   std::vector<Operand> outputs_, inputs_;

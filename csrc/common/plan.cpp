@@ -37,7 +37,11 @@ struct Reader {
       const Operand& buffer = buffers[number(buffers.size())];
       const int64_t room = extent(buffer), offset = number(room + 1);
       const Dtype dtype = Dtype(number(int(Dtype::kOther)));
-      operand = {buffer.data + offset, dtype, dtype == Dtype::kInt16 ? 2 : 1, list(), list()};
+      operand = {buffer.data + offset, dtype,
+                 dtype == Dtype::kInt32   ? 4
+                 : dtype == Dtype::kInt16 ? 2
+                                          : 1,
+                 list(), list()};
       Call::require(operand.sizes.size() == operand.strides.size(), "the plan is damaged");
       Call::require(extent(operand) <= room - offset, "an operand leaves its buffer");
     }

@@ -86,6 +86,19 @@ inline Pairs carryless_pairs(Pairs a, Pairs b) {
 #endif
 #endif
 
+// Encrypts a block by AES-128 with these round keys, if the instruction set can.
+inline bool aes_by_hardware([[maybe_unused]] const uint32_t (&keys)[44],
+                            [[maybe_unused]] uint32_t (&block)[4]) {
+#ifdef __AES__
+  __m128i x = _mm_setr_epi32(block[0], block[1], block[2], block[3]) ^ load<__m128i>(keys);
+  for (int round = 1; round < 10; ++round) x = _mm_aesenc_si128(x, load<__m128i>(keys + 4 * round));
+  store(block, _mm_aesenclast_si128(x, load<__m128i>(keys + 40)));
+  return true;
+#else
+  return false;
+#endif
+}
+
 // Keeps the compiler from loading a vector again for each use, or regrouping a sum until it spills.
 template <class V>
 inline V in_register(V x) {

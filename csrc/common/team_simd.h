@@ -1,8 +1,8 @@
 // The team of team.h on a CPU.
 #pragma once
 
+#include "common/memory.h"
 #include "common/simd.h"
-#include "common/stack.h"
 #include "common/team.h"
 
 namespace torchpqc {
@@ -81,23 +81,17 @@ struct LaneTeam {
   static Word most(Word a, Word b) { return a < b ? b : a; }
 };
 
-// In a frame of its own, so that whatever it spills lies below the workspace.
-template <class Kernel, class Team>
-__attribute__((noinline, flatten)) void run_rows(const Kernel& k, Team team) {
-  k.run(team);
-}
-
-// The workspace is on the stack, below what Call wipes. A kernel with a large one sets a small
-// grain, which also limits the lanes.
+// A kernel with a large workspace sets a small grain, which also limits the lanes.
 template <class Kernel>
-void run_team(const Kernel& k, Range range) {
+__attribute__((flatten)) void run_team(const Kernel& k, Range range) {
   constexpr int kRows = Kernel::kGrain < kLanes<U32> ? Kernel::kGrain : kLanes<U32>;
   using Team = LaneTeam<kRows>;
   const size_t bytes = k.words() * sizeof(typename Team::Word);
-  auto* const words = static_cast<Team::Word*>(__builtin_alloca_with_align(bytes + 1, 512));
-  for (; range.begin < range.end; range.begin += kRows) run_rows(k, Team{range, words});
-  wipe_stack();
-  explicit_bzero(words, bytes);
+  const Borrowed workspace(bytes);
+  for (; range.begin < range.end; range.begin += kRows) {
+    k.run(Team{range, static_cast<Team::Word*>(workspace.data)});
+  }
+  if (bytes) explicit_bzero(workspace.data, bytes);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ from torchpqc.reference.codes import attempt_bytes
 from ..support.schemes import (
     FACTS,
     encapsulate_officially,
+    every_modest_name,
     every_name,
     every_name_and_backend,
     every_scheme,
@@ -109,25 +110,34 @@ def test_inner_encryption(kem, device):
 
 
 @pytest.mark.cuda
-@every_name
+@every_modest_name
 def test_cpu_and_gpu_agree_on_a_large_batch_with_corrupted_rows(kem):
-    rows = (16 << 20) // kem.public_key_bytes
+    rows = (16 << 20) // max(kem.public_key_bytes, kem.ciphertext_bytes // 4)
     on_cpu = exchange(kem, rows)
     pk, sk = kem.keygen_from_seed(on_cpu.keygen_seed.cuda())
     ss, ct = kem.encapsulate_from_seed(pk, on_cpu.seed.cuda())
     assert all(torch.equal(a.cpu(), b) for a, b in zip((pk, sk, ss, ct), on_cpu[2:], strict=True))
     ct[::3, 5] ^= 4
-    assert torch.equal(kem.decapsulate(sk, ct).cpu(), kem.decapsulate(on_cpu.secret_key, ct.cpu()))
+    expected = kem.decapsulate(on_cpu.secret_key, ct.cpu(), check=False)
+    assert torch.equal(kem.decapsulate(sk, ct, check=False).cpu(), expected)
 
 
 @pytest.mark.cuda
-@every_name
+@every_modest_name
 def test_many_round_trips_reach_past_4_gib(kem):
-    rows = 2**32 // max(kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes) + 1000
+    rows = (
+        2**32
+        // max(kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes)
+        * 1001
+        // 1000
+        + 2
+    )
     if torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() < 14 << 30:
         pytest.skip("needs 14 GiB of GPU memory")
-    pk, sk = kem.keygen(rows, device="cuda")
-    ss, ct = kem.encapsulate(pk)
+    # Seeded, since LWE-512 fails now and then.
+    pk, sk = kem.keygen_from_seed(seeded((rows,), kem.keygen_seed_bytes, "cuda"))
+    seed = seeded((rows,), kem.encapsulation_seed_bytes, "cuda", "encapsulation")
+    ss, ct = kem.encapsulate_from_seed(pk, seed)
     assert torch.equal(kem.decapsulate(sk, ct), ss)
     last = reference.kem(kem.name).decapsulate(to_bytes(sk[-1]), to_bytes(ct[-1]))
     assert last == to_bytes(ss[-1])

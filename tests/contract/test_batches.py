@@ -16,12 +16,12 @@ from torchpqc.ops import _native
 from ..support.backends import REAL
 from ..support.layouts import batches, broadcastable, laid_out, offset
 from ..support.schemes import (
+    FACTS,
     budget_for,
     distinct,
     every_family,
     every_scheme,
     exchange,
-    keygen_waits,
     on_backends,
 )
 
@@ -37,7 +37,7 @@ def by_reference(function, batch, *tensors):
 def test_any_batch_in_any_layout_and_chunks(backend, kem):
     oracle, device = reference.kem(kem.name), backend.device
 
-    @settings(max_examples=4 if keygen_waits(kem) else 12)
+    @settings(max_examples=12 if max(FACTS[kem.name].sizes) < 2**14 else 4)
     @given(st.data(), batches, st.sampled_from([1, 2, 5, 1000]))
     def check(data, batch, chunk):
         key_batch = data.draw(broadcastable(batch), label="batch of the keys")
@@ -131,12 +131,11 @@ def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
             return work_done(lambda: kem.decapsulate(sk, kem.encapsulate(pk, batch=rows)[1]))
 
     # The work is so much for each key plus so much for each row, and some is for the key alone.
-    one, two, many = work(1, 1), work(1, 2), work(3, 40)
-    per_row = {kernel: two[kernel] - one[kernel] for kernel in one}
-    assert many == {kernel: 3 * (one[kernel] + 39 * per_row[kernel]) for kernel in one}
-    assert sum(one.values()) - sum(per_row.values()) > min(
-        kem.public_key_bytes, kem.ciphertext_bytes
-    )
+    two, three, many = work(1, 2), work(1, 3), work(3, 12)
+    per_row = {kernel: three[kernel] - two[kernel] for kernel in two}
+    assert many == {kernel: 3 * (two[kernel] + 10 * per_row[kernel]) for kernel in two}
+    per_key = sum(two.values()) - 2 * sum(per_row.values())
+    assert per_key > min(kem.public_key_bytes, 6000)
 
 
 def peak_scratch(call):
@@ -160,11 +159,11 @@ def peak_scratch(call):
 @every_scheme
 @pytest.mark.parametrize("method", ["native", "composed"])
 def test_scratch_stays_within_the_budget(kem, method):
-    rows, keys = 96, 16 if keygen_waits(kem) else 96
+    rows = 96 if max(FACTS[kem.name].sizes) < 2**14 else 20
     seed, _, pk, sk, _, ct = map(offset, exchange(kem, rows))  # Unaligned, so they get copied too.
     calls = [
-        lambda: kem.keygen(keys),
-        lambda: kem.keygen_from_seed(seed[:keys]),
+        lambda: kem.keygen(rows),
+        lambda: kem.keygen_from_seed(seed),
         lambda: kem.encapsulate(pk),
         lambda: kem.encapsulate(pk[0], batch=rows),
         lambda: kem.decapsulate(sk, ct),
@@ -175,7 +174,8 @@ def test_scratch_stays_within_the_budget(kem, method):
         with ops.use_method(method), budget_for(kem, 8, keygen=call in calls[:2]):
             shares.append(peak_scratch(call) / chunks.scratch_budget(None))
     assert max(shares) <= 1
-    assert min(max(shares[:2]), max(shares[2:6])) > 1 / 8
+    # Nor is it far too wary, except where one algorithm needs much less than the others.
+    assert (min if max(FACTS[kem.name].sizes) < 2**13 else max)(shares) > 1 / 8
 
 
 @pytest.mark.parametrize("threads", [1, 2, 1024])

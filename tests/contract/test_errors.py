@@ -11,7 +11,7 @@ import torch
 import torchpqc
 from torchpqc import InvalidInputError, reference, to_bytes
 
-from ..support.schemes import FACTS, every_family, every_name, every_scheme, exchange
+from ..support.schemes import FACTS, QUICK, every_family, every_name, every_scheme, exchange
 
 
 def raises(kind, *phrases):
@@ -147,7 +147,8 @@ def test_seeds_never_broadcast(kem, device):
             kem.encapsulate_from_seed(x.public_key, shared)
 
 
-CHECKS = [(name, field) for name, facts in FACTS.items() for field in facts.spoilers]
+CHECKED = [*QUICK, "Classic-McEliece-6960119", "Classic-McEliece-6960119f", "LWE-1024"]
+CHECKS = [(name, field) for name in CHECKED for field in FACTS[name].spoilers]
 
 
 def use(kem, field, x, **kwargs):

@@ -15,7 +15,7 @@ from torchpqc import chunks, ops
 from torchpqc.ops import _native
 
 from ..support.layouts import LAYOUTS, offset
-from ..support.schemes import FACTS, QUICK, distinct, every_family, every_scheme, exchange
+from ..support.schemes import FACTS, QUICK, distinct, every_path, every_scheme, exchange
 
 
 @every_scheme
@@ -153,7 +153,7 @@ def test_all_scratch_is_wiped(kem, device, method, budget):
             assert len(kept) > len(results)
 
 
-@every_family
+@every_path
 @pytest.mark.usefixtures("unplanned")
 def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
     launch = _native.launch

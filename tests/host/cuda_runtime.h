@@ -61,6 +61,15 @@ inline void __syncthreads(emulator::Site site = emulator::Site::current()) {
   emulator::meet_block(site);
 }
 
+inline int __syncthreads_or(int vote, emulator::Site site = emulator::Site::current()) {
+  static bool votes[1024];
+  votes[threadIdx.x] = vote;
+  emulator::meet_block(site);
+  const bool any = std::memchr(votes, true, blockDim.x);
+  emulator::meet_block(site);
+  return any;
+}
+
 inline void __syncwarp(uint32_t mask = ~0u, emulator::Site site = emulator::Site::current()) {
   emulator::meet_warp(mask, {}, site);
 }

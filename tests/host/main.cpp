@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "common/call.h"
+#include "common/memory.h"
 #include "common/secret.h"
 #include "common/system_random.h"
 #include "tools.h"
@@ -20,6 +21,9 @@ void mark_public(const void* data, size_t bytes) { tools::make_public(data, byte
 void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
   body(0, count);
 }
+
+Borrowed::Borrowed(size_t bytes) : data(std::aligned_alloc(64, (bytes / 64 + 1) * 64)) {}
+Borrowed::~Borrowed() { std::free(data); }
 
 // The bytes 0, 1, 2 and so on, so that a test knows what to expect.
 void system_random(void* data, size_t bytes) {

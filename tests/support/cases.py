@@ -43,6 +43,14 @@ def i16(*shape):
     return Row(torch.int16, shape)
 
 
+def i8(*shape):
+    return Row(torch.int8, shape)
+
+
+def i32(*shape):
+    return Row(torch.int32, shape)
+
+
 def plain(value):
     """A result of an op or of its reference as nested lists, for exact comparison."""
     if isinstance(value, torch.Tensor | np.ndarray):
@@ -109,7 +117,7 @@ CASES = [
     Case("prf", u8(33), count=1, length=192, first=255),
     Case("concat", u8(32), u8(288)),
     Case("concat", u8(3), u8(0), u8(40), u8(16)),
-    *(Case("equal", u8(n), u8(n)) for n in (32, 0, 1, 1100)),
+    *(Case("equal", u8(n), u8(n)) for n in (32, 0, 1, 1100, 65552)),
     *(
         Case("select_if_equal", u8(n), u8(n), u8(m), u8(m))
         for n, m in ((77, 99), (0, 3), (4352, 32))
@@ -203,6 +211,36 @@ CASES = [
     Case("power_terms", u8(2 * 5), 12, 0b10010, 2),
     Case("power_terms", u8(2 * 35), 13, 2**31, 8191),
     *(Case("parity_checks", u8(2 * t), u8(2 * n), m) for m, t, n in ((12, 3, 70), (13, 1, 1))),
+    Case("matmul_mod", i8(4, 70), i32(70, 9), 65537),
+    Case("matmul_mod", i8(1, 1), i32(1, 1), 2),
+    Case("matmul_mod", i8(35, 264), i32(66, 264), 3329, transposed=True),
+    Case("matmul_mod", i8(257, 3), i32(3, 9), 65536),
+    *(Case("matmul_mod", i8(2, 72), i32(72, 72), 256, transposed=t) for t in (False, True)),
+    Case("matmul_mod", i8(17, 2050), i32(2, 2050), 65537, transposed=True),
+    Case("expand_matmul", i8(3, 64), u8(32), 65537),
+    Case("expand_matmul", i8(1, 128), u8(32), 3329, transposed=True),
+    *(
+        Case("expand_matmul", i8(lines, n), u8(16), q, generator=generator, transposed=transposed)
+        for generator, lines, n, q in (("frodo_shake", 9, 136, 2**15), ("frodo_aes", 2, 72, 2**16))
+        for transposed in (False, True)
+    ),
+    Case("frodo_matrix", u8(16), 88, "frodo_shake"),
+    Case("frodo_matrix", u8(16), 8, "frodo_aes"),
+    Case("sample_table", u8(2 * 70), [4643, 13363, 20579, 32767], 2),
+    Case("sample_table", u8(4 * 67), [0, 2**30, 2**31 - 2], 4),
+    Case("sample_table", u8(2 * 5), [9], 2, as_bytes=True),
+    Case("sample_table", u8(0), [], 4),
+    *(
+        Case("pack_noisy", i32(24), i8(24), u8(3 * b), q)
+        for b, q in ((3, 65537), (0, 2), (1, 3329), (4, 65536))
+    ),
+    *(
+        Case(op, u8(size), q)
+        for op in ("unpack_residues", "residues_in_range")
+        for size, q in ((34, 65537), (12, 4000), (0, 3), (300, 2))
+    ),
+    Case("lwe_decrypt", u8(2 * 40), u8(16 * 5 * 17), u8(2 * 17), 65537, 40, 1),
+    Case("lwe_decrypt", u8(2 * 8 * 8), u8(2 * 15), u8(2 * 15), 2**15, 8, 3),
 ]
 
 BY_OP = {op: [case for case in CASES if case.op == op] for op in dict.fromkeys(c.op for c in CASES)}

@@ -20,6 +20,7 @@ import torch
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
 from torchpqc.ops import _methods, _native, _plans
+from torchpqc.ops._recording import _DTYPES
 
 from .tools import missing, program
 
@@ -29,7 +30,6 @@ CUDA_METHODS = [m for m in _methods.methods("cuda") if m not in ("native", "comp
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 FLAGS = {"sanitized": ["-O1", *SANITIZERS], "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"]}
 REPLACED = {"secret.cpp", "system_random.cpp"}  # By main.cpp.
-DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2}
 
 
 class KernelFaultError(AssertionError):
@@ -98,7 +98,7 @@ def describe(tensors, fill=None):
     message = numbers(len(tensors))
     for tensor in tensors:
         size = extent(tensor)
-        message += numbers(DTYPES.get(tensor.dtype, 3), tensor.element_size())
+        message += numbers(_DTYPES.get(tensor.dtype, len(_DTYPES)), tensor.element_size())
         message += (
             numbers(tensor.data_ptr() % 64) + counted(tensor.shape) + counted(tensor.stride())
         )

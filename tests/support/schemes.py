@@ -33,6 +33,7 @@ class Facts(NamedTuple):
     header: str = ""  # If given, `all` is of a whole file that starts so.
     code: tuple = ()  # The n and t of a scheme whose official code draws attempts, not a seed.
     slow: bool = False  # Whether most tests take it only with --slow.
+    huge: bool = False  # Whether only a GPU is quick enough for it.
 
 
 def overflow_coefficient(public_key):
@@ -87,6 +88,28 @@ def goppa(n, t, sizes, plain, f):
     }
 
 
+def frodo(n, form, first, all):
+    size, bits = {640: (16, 15), 976: (24, 16), 1344: (32, 16)}[n]
+    pk, cuts = 16 + bits * n, (bits * n, bits * (n + 8))
+    sizes, draws = (pk, pk + 16 * n + 2 * size, cuts[1] + 2 * size, size), (3 * size + 16,)
+    used = ("expand_matmul", "matmul_mod", "shake128")
+    facts = Facts("frodo", used, sizes, "standard", draws, cuts, {}, first, all, slow=n > 640)
+    return {f"FrodoKEM-{n}-{form}": facts}
+
+
+def overflow_residue(rows):
+    rows[..., -48:-42] = 0xFF
+
+
+def plain_lwe(n, bits, first):
+    pk, used = n // 8 * bits + 32, ("expand_matmul", "matmul_mod", "prf")
+    sizes, cuts = (pk, pk + 64, 32 * bits * (n + 1), 32), (32 * bits * n,)
+    spoilers = dict.fromkeys(("public_key", "secret_key", "ciphertext"), overflow_residue)
+    facts = Facts("lwe", used, sizes, "research", (32,), cuts, spoilers, first, "")
+    return {f"LWE-{n}": facts._replace(slow=n > 512, huge=n > 4096)}
+
+
+# LWE's digests are torchpqc's own: the CPU and the GPU agree on all, and the reference up to 4096.
 # HQC's digests are of its team's files. The rest are those that liboqs publishes or published.
 # Saber's of all records are from its team's files, and Sable's from its authors' code,
 # github.com/josebmera/scabbard at 4b2b5de.
@@ -219,37 +242,89 @@ FACTS = {
         "cbe9b802465df7a7b3a59a08d3bd3ea603b6277532c15f89418b8d0d6508ee24",
         "f497b217022465568f0ed6c7987c462b74ba2d3e39f963ac357436c727ed9bdb",
     ),
+    **frodo(
+        640,
+        "SHAKE",
+        "ceaa59032f4faa06a9d0040802282a391a3e6d91ffb17ce960eab7e988232299",
+        "fa106539a52e6471e53fcebf4d1405dc57c37abd55673d9de169cb7af56ba993",
+    ),
+    **frodo(
+        640,
+        "AES",
+        "8ce8c56597888db8bebc27854a48444c504bdecf80599e11d03372f582adb900",
+        "4be710122f3e086e3c74e05e10e1bffa216b96b8cc827ecadf75bd9ed12a613b",
+    ),
+    **frodo(
+        976,
+        "SHAKE",
+        "4699638b07d1831a4c90719c8c5a2112d48fedc8a997ee2f2b52038fc1dde6f2",
+        "57a952206ee7058482b5490b8f18c5e6ac43d6ffc416639e4dcf8926f1f8ed9c",
+    ),
+    **frodo(
+        976,
+        "AES",
+        "b0a421f4a94706bb1b124cc7d8acaffe194731f6c3d76a378c078749626fe47d",
+        "6b3a1dd645c74095dc79dcde524bf5596c761ae1f2dbefdf3a1df55700461107",
+    ),
+    **frodo(
+        1344,
+        "SHAKE",
+        "d0c10bc93644a079e22dfe0d96870f0c009c19ce602def4abc70c9fbc3546820",
+        "68f8cc3c39c631a0b8652c6071d49aebb6cb7ec1b49ee94b24270a4b8c3e0033",
+    ),
+    **frodo(
+        1344,
+        "AES",
+        "181fd24bb8f6b0ceb753f377e84ef8c6c376ac195ea0e6de432f20a89048527a",
+        "fddacddcae214d7c578ca311abe692bd0e6234fbf45fe9bcd5aa9867a7eebd5b",
+    ),
+    **plain_lwe(512, 12, "eae5b2c7dfaaaafc9f4a5c56d7b3153ea788f4a64fbfc1766ea72f36368411d5"),
+    **plain_lwe(1024, 14, "866a6440a05a7f35fdcd14bba454ebdd5cf2a638493fe13916f14bbe8acb391b"),
+    **plain_lwe(2048, 14, "2c38228b88dff29ba46d863979258bd05423d1ec3dfc06627c016b949a5c7f43"),
+    **plain_lwe(4096, 14, "d39dc3dcb32db6bafad69a37db9ccc19e82cf9936934959881df51c3331d03f2"),
+    **plain_lwe(8192, 17, "37b10bb167d06bb3c504ae6422185c3661ea378944009c9d45436e5ab2b1d399"),
+    **plain_lwe(16384, 17, "0a3fe15879a47e19186bda33bc90f4af5c446ac43c48328fd08818f2dbb533b6"),
+    **plain_lwe(32768, 17, "2ab62ba064a236a4e730048376e8e1f9ab16e66badde65e3709bb6ffa3037208"),
+    **plain_lwe(65536, 17, "e084e34f8c8241859d7cadb4c57b1b7416f63f325a1d778eb4dea939bbdd8417"),
+    **plain_lwe(131072, 17, "c4880674f6c6b3ebd861e4ef9b3a324da191a6e3e9baa9ee2b1ff792d69d9a7f"),
 }
 
+MODEST = [name for name, facts in FACTS.items() if not facts.huge]
 QUICK = [name for name, facts in FACTS.items() if not facts.slow]
 # Costly tests of shared code take only the first, and smallest, set of each family.
 SMALLEST = list({FACTS[name].family: name for name in reversed(QUICK)}.values())[::-1]
 
 
+RETRYING = "Classic-McEliece-348864"
+
+
 def marks_of(name):
-    return [pytest.mark.slow] * FACTS[name].slow
+    return [pytest.mark.slow] * (FACTS[name].slow and name != RETRYING)
 
 
 every_name = pytest.mark.parametrize("kem", FACTS, indirect=True)
 every_scheme = pytest.mark.parametrize(
-    "kem", [pytest.param(name, marks=marks_of(name)) for name in FACTS], indirect=True
+    "kem", [pytest.param(name, marks=marks_of(name)) for name in MODEST], indirect=True
 )
+every_modest_name = pytest.mark.parametrize("kem", MODEST, indirect=True)
+# And a scheme whose keygen often tries again.
+every_path = pytest.mark.parametrize("kem", [*SMALLEST, RETRYING], indirect=True)
 every_family = pytest.mark.parametrize("kem", SMALLEST, indirect=True)
 
 
-def on_backends(backends, marks=marks_of):
+def on_backends(backends, marks=marks_of, on_gpu=MODEST):
     """Each scheme on each back end, but only the smallest of a family on the slow ones."""
     params = [
         backend.param(name, label=name, marks=marks(name))
         for backend in backends
-        for name in (SMALLEST if backend.slow else FACTS)
+        for name in (SMALLEST if backend.slow else on_gpu if backend.device == "cuda" else MODEST)
         if any(map(backend.differs_for, FACTS[name].ops))
-        and not (backend.interpreted and FACTS[name].sizes[0] > 2**13)  # That would take an hour.
+        and not (backend.interpreted and max(FACTS[name].sizes) > 2**13)  # That would take hours.
     ]
     return pytest.mark.parametrize(("backend", "kem"), params, indirect=True)
 
 
-every_name_and_backend = on_backends(ALL, marks=lambda _: [])
+every_name_and_backend = on_backends(ALL, marks=lambda _: [], on_gpu=FACTS)
 # The other slow back ends differ in one product, which its own tests and a known answer cover.
 every_scheme_and_quick_backend = on_backends(
     [b for b in ALL if not b.slow or b.method in ("thread", "warp")]

@@ -1,8 +1,10 @@
 """The schemes, one module a family."""
 
-from . import hqc, mceliece, mlkem, saber
+from . import frodo, hqc, lwe, mceliece, mlkem, saber
 from .scheme import Scheme
 
 SCHEMES: dict[str, Scheme] = {
-    scheme.name: scheme for family in (mlkem, saber, hqc, mceliece) for scheme in family.SCHEMES
+    scheme.name: scheme
+    for family in (mlkem, saber, hqc, mceliece, frodo, lwe)
+    for scheme in family.SCHEMES
 }

@@ -78,6 +78,8 @@ class McEliece(Scheme):
             return (
                 f"A message is a vector of {self.n} bits with {self.t} ones: see ops.sample_error"
             )
+        if (field, size) == ("message", padded_bytes(self.n)):
+            return f"A sampled vector is padded: take [..., :{self.message_bytes}] of it"
         return "This encryption takes no coins: leave them out" if field == "coins" else None
 
     def scratch_bytes(self) -> tuple[int, int]:

@@ -62,6 +62,11 @@ class Scheme(ABC):
     def inner_ciphertext_bytes(self) -> int:
         return self.ciphertext_bytes
 
+    @property
+    def under_shared_keys(self) -> "Scheme":
+        """The same scheme, in the form that suits keys with several rows each."""
+        return self
+
     def size(self, field: str) -> int:
         """The bytes in a row of a field, such as "public_key"."""
         size: int = getattr(self, f"{field}_bytes")

@@ -1,7 +1,7 @@
 """The batched primitives. Each is also registered as `torch.ops.torchpqc.<name>`.
 
-The last dimensions of an operand are its row, and the leading ones broadcast. A polynomial is 256
-int16. Every op takes `method=`, one of `methods(device, op)`, and `out=`.
+The last dimensions of an operand are its row, and the leading ones broadcast. Every op takes
+`method=`, one of `methods(device, op)`, and `out=`.
 """
 
 from ._methods import methods, use_method
@@ -25,6 +25,8 @@ from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .matrix import gf2_inverse, gf2_transpose, syndrome
 from .permutations import argsort, benes, control_bits, swap_pivots
 from .poly import intt, ntt, ntt_dot, ntt_mul, poly_add, poly_sub
+from .products import expand_matmul, frodo_matrix, matmul_mod
+from .residues import lwe_decrypt, pack_noisy, residues_in_range, sample_table, unpack_residues
 from .saber import saber_decrypt, saber_encrypt, saber_keygen
 from .sample import sample_binomial, sample_uniform
 from .toeplitz import add_scaled, round_bits, tmvp
@@ -42,8 +44,10 @@ __all__ = [
     "control_bits",
     "decompress",
     "equal",
+    "expand_matmul",
     "find_roots",
     "fixed_weight",
+    "frodo_matrix",
     "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
@@ -55,16 +59,20 @@ __all__ = [
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",
+    "lwe_decrypt",
+    "matmul_mod",
     "methods",
     "ntt",
     "ntt_dot",
     "ntt_mul",
     "pack",
+    "pack_noisy",
     "parity_checks",
     "poly_add",
     "poly_sub",
     "power_terms",
     "prf",
+    "residues_in_range",
     "rm_decode",
     "rm_encode",
     "round_bits",
@@ -75,6 +83,7 @@ __all__ = [
     "saber_keygen",
     "sample_binomial",
     "sample_error",
+    "sample_table",
     "sample_uniform",
     "sample_weight",
     "sample_weight_pair",
@@ -89,5 +98,6 @@ __all__ = [
     "syndrome",
     "tmvp",
     "unpack",
+    "unpack_residues",
     "use_method",
 ]

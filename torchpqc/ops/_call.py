@@ -57,7 +57,7 @@ class Call:
         return methods.index(self.method) if self.method in methods else default
 
     def input(self, name: str, tensor: Tensor, dtype: torch.dtype, *row: int | None) -> int:
-        """Takes an operand whose shape ends in `row`, and returns the size that None stands for."""
+        """Takes an operand whose shape ends in `row`, and returns the size of its last None."""
         self._check_kind(name, tensor, dtype)
         shape, free = tuple(tensor.shape), 0
         rank = len(shape) - len(row)

@@ -24,6 +24,8 @@ _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "int": ((int, torch.SymInt, np.integer), "an int"),
     "Optional[int]": ((int, torch.SymInt, np.integer, type(None)), "an int or None"),
     "bool": ((bool,), "a bool"),
+    "List[int]": ((list, tuple), "a list of ints"),
+    "str": ((str,), "a str"),
     "Optional[str]": ((str, type(None)), "a str or None"),
 }
 
@@ -150,9 +152,13 @@ class _Signature:
 
 
 def _native_int(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_native_int, value))
     return int(value) if isinstance(value, np.integer) else value
 
 
 def _check_kind(op: str, name: str, value: object, kind: tuple[tuple[type, ...], str]) -> None:
     if not isinstance(value, kind[0]):
         raise TypeError(f"{op}: {name}: expected {kind[1]}, got {type(value).__name__}")
+    for item in value if isinstance(value, list | tuple) else ():
+        _check_kind(op, name, item, (_KINDS["int"][0], kind[1]))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 _MOST_WORDS = 20_000  # Some 500 launches. More come from many chunks, whose work hides the host's.
 _ARENA, _ARENA_STEP = 0, 256
-_DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2}
+_DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
 
 current: ContextVar["Recording | None"] = ContextVar("torchpqc recording", default=None)
 

@@ -1,4 +1,4 @@
-"""Matrices over GF(2), with up to 65,536 rows and columns.
+"""Matrices over GF(2), with up to 65,536 rows and columns, and up to 256 MiB each.
 
 A matrix is uint8 [..., height, ceil(width / 8)], and each of its rows is packed as for `gf2_mul`.
 """
@@ -7,7 +7,7 @@ import functools
 
 from torch import Tensor, uint8
 
-from ._call import SHAPES_ONLY, Call
+from ._call import MAX_ROW_BYTES, SHAPES_ONLY, Call
 from ._library import op
 from ._secrets import Wiping
 from .gf2 import MAX_BITS, vector_bytes
@@ -20,9 +20,8 @@ _MAX_INVERTED = 2048
 
 def _height(call: Call, matrix: Tensor, width: int) -> int:
     size = vector_bytes(call.integer("width", width, 1, MAX_BITS))
-    return call.integer(
-        "matrix: height", call.input("matrix", matrix, uint8, None, size), 1, MAX_BITS
-    )
+    height = call.input("matrix", matrix, uint8, None, size)
+    return call.integer("matrix: height", height, 1, min(MAX_ROW_BYTES // size // 8 * 8, MAX_BITS))
 
 
 @op(
@@ -89,6 +88,7 @@ def gf2_inverse(
 
     A square matrix has the pivots 2^32 - 1. One with 32 more columns is first made square: of its
     last 64 it keeps the earliest 32 that give it full rank, and the pivots have a bit for each.
+    While it runs, each matrix needs room for itself and the identity, and at least 2 KiB.
     """
     call = Call("gf2_inverse", method, matrix)
     height = call.integer("matrix: height", _height(call, matrix, width), 1, _MAX_INVERTED)

@@ -4,7 +4,7 @@ It shares no code with the kernels, works on one row at a time, and is **not con
 give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
 """
 
-from . import hqc, mceliece, mlkem, saber
+from . import frodo, hqc, lwe, mceliece, mlkem, saber
 from .codes import (
     fixed_weight,
     gf2_mul,
@@ -32,6 +32,16 @@ from .goppa import (
 from .hashes import concat, equal, prf, select_if_equal, sha3_256, sha3_512, shake128, shake256
 from .matrices import gf2_inverse, gf2_transpose, syndrome
 from .permutations import argsort, benes, control_bits, swap_pivots
+from .residues import (
+    expand_matmul,
+    frodo_matrix,
+    lwe_decrypt,
+    matmul_mod,
+    pack_noisy,
+    residues_in_range,
+    sample_table,
+    unpack_residues,
+)
 from .rings import (
     add_scaled,
     compress,
@@ -70,8 +80,10 @@ __all__ = [
     "control_bits",
     "decompress",
     "equal",
+    "expand_matmul",
     "find_roots",
     "fixed_weight",
+    "frodo_matrix",
     "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
@@ -84,15 +96,19 @@ __all__ = [
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",
+    "lwe_decrypt",
+    "matmul_mod",
     "ntt",
     "ntt_dot",
     "ntt_mul",
     "pack",
+    "pack_noisy",
     "parity_checks",
     "poly_add",
     "poly_sub",
     "power_terms",
     "prf",
+    "residues_in_range",
     "rm_decode",
     "rm_encode",
     "round_bits",
@@ -103,6 +119,7 @@ __all__ = [
     "saber_keygen",
     "sample_binomial",
     "sample_error",
+    "sample_table",
     "sample_uniform",
     "sample_weight",
     "sample_weight_pair",
@@ -117,10 +134,18 @@ __all__ = [
     "syndrome",
     "tmvp",
     "unpack",
+    "unpack_residues",
 ]
 
 
-_SCHEMES: dict[str, _Kem] = {**mlkem.SCHEMES, **saber.SCHEMES, **hqc.SCHEMES, **mceliece.SCHEMES}
+_SCHEMES: dict[str, _Kem] = {
+    **mlkem.SCHEMES,
+    **saber.SCHEMES,
+    **hqc.SCHEMES,
+    **mceliece.SCHEMES,
+    **frodo.SCHEMES,
+    **lwe.SCHEMES,
+}
 
 
 def kem(name: str) -> _Kem:

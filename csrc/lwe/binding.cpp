@@ -1,0 +1,50 @@
+#include <bit>
+
+#include "common/call.h"
+#include "lwe/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+constexpr int kMostSide = 1 << 17, kMostFrodoSide = 1 << 13;
+
+void take_seed(Call& call, Product& k) {
+  const bool uniform = k.source == Source::kUniform;
+  call.require(k.depth == k.width && k.width % (uniform ? Product::kRun : 8) == 0,
+               "no such matrix comes from a seed");
+  call.require(uniform || (k.width <= kMostFrodoSide && std::has_single_bit(uint32_t(k.modulus.q))),
+               "FrodoKEM has no such matrix");
+  call.input(k.seed, {uniform ? 32 : 16});
+}
+
+const Binding<Product> product("matmul_mod", [](Call& call, Product& k) {
+  k.source = Source(call.param(0, int(Source::kAes)));
+  k.modulus = Modulus::of(call.param(2, Modulus::kLargest));
+  k.lines = call.param(1, kMostSide), k.depth = call.param(1, kMostSide);
+  k.width = call.param(1, kMostSide), k.transposed = call.param(0, 1);
+  k.transposed ? call.output(k.out, {k.width, k.lines}, 4)
+               : call.output(k.out, {k.lines, k.width}, 4);
+  call.input(k.small, {k.lines, k.depth}, kUnaligned);
+  if (k.source == Source::kStored) {
+    k.transposed ? call.input(k.stored, {k.width, k.depth}, 4)
+                 : call.input(k.stored, {k.depth, k.width}, 4);
+  } else {
+    take_seed(call, k);
+  }
+  if (k.source <= Source::kUniform) k.cpu_parts = (k.width - 1) / Product::kRun + 1;
+  unsigned __int128 power = 1;
+  for (int i = 0; i < 5; ++i) power *= k.modulus.q;
+  const auto rest = (static_cast<unsigned __int128>(1) << 96) % power;
+  for (int i = 0; i < 3; ++i) k.least_rest[i] = rest >> 32 * i;
+});
+
+const Binding<Product> matrix("frodo_matrix", [](Call& call, Product& k) {
+  k.source = Source(call.param(int(Source::kShake), int(Source::kAes)));
+  k.modulus = Modulus::of(1 << 16);
+  k.width = k.depth = call.param(1, kMostFrodoSide);
+  call.output(k.out, {k.depth, k.width}, 4);
+  take_seed(call, k);
+});
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,21 @@
+#include "lwe/narrow.cuh"
+#include "lwe/rows.cuh"
+#include "lwe/tiles.cuh"
+
+namespace torchpqc {
+
+void Product::cuda(Stream stream) const {
+  switch (source) {
+    case Source::kStored:
+      if (width <= kNarrow) return launch_narrow(*this, stream);
+      return launch_tiles<Source::kStored>(*this, stream);
+    case Source::kUniform:
+      return launch_tiles<Source::kUniform>(*this, stream);
+    case Source::kShake:
+      return launch_rows<ShakeRows>(*this, stream);
+    default:
+      return launch_rows<AesRows>(*this, stream);
+  }
+}
+
+}  // namespace torchpqc

@@ -1,0 +1,56 @@
+// The product for a stored matrix of up to eight columns, which is not worth staging.
+//
+// A block has 16 lines of one product, and its warps share out the steps of the sum.
+#pragma once
+
+#include "common/launch.cuh"
+#include "common/ptx.cuh"
+#include "lwe/kernels.h"
+
+namespace torchpqc {
+namespace {
+
+constexpr int kNarrow = 8, kMostNarrowWarps = 16;
+
+__global__ void __launch_bounds__(kMostNarrowWarps* kWarp)
+    multiply_narrow(const __grid_constant__ Product k) {
+  __shared__ uint32_t of_warps[kMostNarrowWarps][4 * kWarp];
+  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, g = lane / 4, q = lane % 4;
+  const int32_t* const matrix = k.stored[blockIdx.x];
+  const uint8_t* lines[2];
+  unrolled<2>([&](int half) {
+    const int line = umin(16 * blockIdx.y + 8 * half + g, k.lines - 1);
+    lines[half] = reinterpret_cast<const uint8_t*>(k.small[blockIdx.x]) + line * k.depth;
+  });
+  uint32_t sums[4] = {};
+#pragma unroll 1
+  for (int first = 32 * warp; first < k.depth; first += blockDim.x) {
+    uint32_t entries[8], a[4];
+    unrolled<8>([&](int i) { entries[i] = k.entry(matrix, first + 8 * q + i, g); });
+    unrolled<4>([&](int i) { a[i] = read_word(lines[i % 2], k.depth, first + 8 * q + i / 2 * 4); });
+    unrolled<3>([&](int limb) {
+      uint32_t b[2] = {}, products[4] = {};
+      unrolled<8>(
+          [&](int i) { b[i / 4] = __byte_perm(b[i / 4], entries[i], 0x4321 + 0x1000 * limb); });
+      ptx::mma_s8_u8(products, a, b[0], b[1]);
+      unrolled<4>([&](int i) { sums[i] += products[i] << 8 * limb; });
+    });
+    unrolled<4>([&](int i) { sums[i] = k.modulus.shrink(sums[i]); });
+  }
+  unrolled<4>([&](int i) { of_warps[warp][(i / 2 * 8 + g) * kNarrow + 2 * q + i % 2] = sums[i]; });
+  __syncthreads();
+  const int line = 16 * blockIdx.y + threadIdx.x / kNarrow, column = threadIdx.x % kNarrow;
+  if (threadIdx.x >= 16 * kNarrow || line >= k.lines || column >= k.width) return;
+  uint32_t sum = 0;
+  for (int i = 0; i < int(blockDim.x) / kWarp; ++i) sum += of_warps[i][threadIdx.x];
+  k.result(k.out[blockIdx.x], line, column) = k.modulus.reduce(sum);
+}
+
+void launch_narrow(const Product& k, Stream stream) {
+  const int block = k.depth < 2048 ? 16 * kNarrow : kMostNarrowWarps * kWarp;
+  launch(multiply_narrow, k, stream,
+         {.y = (k.lines + 15) / 16, .block = block, .rows_in_block = 1});
+}
+
+}  // namespace
+}  // namespace torchpqc

@@ -1,0 +1,223 @@
+// The product for matrices whose entries can be had in any order: stored, or uniform from a seed.
+//
+// A block makes 256 lines by 64 columns of the result. For each 256 steps of the sum, every thread
+// puts a run of 64 entries into shared memory as two bytes each, and each warp multiplies them by
+// its 32 lines. An entry of 65,536 goes in as one less, and a second pass adds the rest.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "keccak/keccak.cuh"
+#include "lwe/generators.h"
+
+namespace torchpqc {
+namespace {
+
+// Block (x, y, z) has run x of the columns, and piece y of the lines of group z. The rows of a
+// group share their matrix, so their lines count as one list.
+struct Tiled : Product {
+  static constexpr int kThreads = 256, kDepth = 256, kLines = 256;
+  int line_shift;  // From a line of the list to its row.
+  int64_t first_group, first_piece;
+};
+
+struct Tile {
+  static constexpr int kRun = Product::kRun;
+  using Bytes = uint8_t[2][kRun][Tiled::kDepth + 32];
+
+  Bytes& bytes;
+  bool along_depth;  // Which way this thread's run lies.
+  int k = along_depth ? threadIdx.x / kRun * kRun : threadIdx.x;
+  int column = along_depth ? threadIdx.x % kRun : 0;
+  uint64_t excess = 0;
+  uint32_t limbs[2] = {};
+
+  // In order of j.
+  TORCHPQC_DEVICE void put(int j, uint32_t residue) {
+    excess = (j ? excess : 0) | uint64_t(residue >> 16) << j;
+    store(j, residue - (residue >> 16));
+  }
+
+  TORCHPQC_DEVICE void keep_only_excess() {
+#pragma unroll 4
+    for (int j = 0; j < kRun; ++j) store(j, excess >> j & 1);
+  }
+
+  TORCHPQC_DEVICE void store(int j, uint32_t value) {
+#pragma unroll
+    for (int limb = 0; limb < 2; ++limb) {
+      if (along_depth) {
+        limbs[limb] = __byte_perm(limbs[limb], value, 0x4321 + 0x1000 * limb);
+        if (j % 4 == 3) *reinterpret_cast<uint32_t*>(&bytes[limb][column][k + j - 3]) = limbs[limb];
+      } else {
+        bytes[limb][j][k] = value >> 8 * limb;
+      }
+    }
+  }
+};
+
+template <Source From, bool Transposed>
+TORCHPQC_DEVICE void fill(const Tiled& k, uint32_t row, const uint64_t (&seed)[4], Tile& tile,
+                          int step, int column) {
+  if constexpr (From == Source::kStored) {
+    const int32_t* const matrix = k.stored[row];
+    const uint32_t mask = k.modulus.q - 1;
+    if (!(k.modulus.q & mask) && (Transposed ? k.width - column : k.depth - step) >= Tile::kRun) {
+      const int stride = Transposed ? k.depth : k.width;
+      const int32_t* const first =
+          matrix + (Transposed ? column * stride + step : step * stride + column);
+      return unrolled<Tile::kRun>([&](int j) { tile.store(j, first[j * stride] & mask); });
+    }
+#pragma unroll 16
+    for (int j = 0; j < Tile::kRun; ++j) {
+      tile.put(j,
+               Transposed ? k.entry(matrix, step, column + j) : k.entry(matrix, step + j, column));
+    }
+  } else {
+    bool uniform = false;
+    for (int attempt = 0; !uniform; ++attempt) {
+      keccak::ThreadState state;
+      lwe::spell_run(seed, Transposed ? column : step, (Transposed ? step : column) / Tile::kRun,
+                     attempt, [&](int i, uint64_t word) { state.word[i] = word; });
+      state.permute();
+      const auto word = [&](int i) { return uint32_t(state.word[i / 2] >> 32 * (i % 2)); };
+      uniform = lwe::read_run(k, word, [&](int j, uint32_t residue) { tile.put(j, residue); });
+    }
+  }
+}
+
+template <Source From, bool Transposed>
+__global__ void __launch_bounds__(Tiled::kThreads, 1)
+    multiply_tiles(const __grid_constant__ Tiled k) {
+  alignas(16) __shared__ Tile::Bytes bytes;
+  const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
+  const uint32_t first_row = (k.first_group + blockIdx.z) * k.group;
+  const int64_t first_line =
+      (k.first_piece + blockIdx.y) * Tiled::kLines + threadIdx.x / kWarp * kWarp;
+  const int64_t all_lines = int64_t(k.group) * k.lines;
+  const int first_column = blockIdx.x * Tile::kRun;
+  __shared__ uint64_t seed[4];
+  if (From != Source::kStored && threadIdx.x < 4)
+    seed[threadIdx.x] = k.seed_word(first_row, threadIdx.x);
+  __syncthreads();
+  // A lane has lines g, g + 8 and so on of its warp. Those past the end repeat the last.
+  const auto locate = [&](int v) {
+    const int64_t wanted = first_line + 8 * v + g,
+                  line = wanted < all_lines ? wanted : all_lines - 1;
+    return uint2{first_row + uint32_t(line >> k.line_shift),
+                 uint32_t(line) & low_ones(k.line_shift)};
+  };
+  uint32_t sums[2][Tile::kRun / 8][4] = {};  // By 16 lines and 8 columns.
+
+  // The factors of the next two steps of 32 are always on their way.
+  uint2 next[2][4];
+  const uint8_t* lines[4];
+  unrolled<4>([&](int v) {
+    const uint2 at = locate(v);
+    lines[v] = reinterpret_cast<const uint8_t*>(k.small[at.x]) + at.y * k.depth;
+  });
+  const bool aligned = all_aligned(8, lines[0], lines[1], lines[2], lines[3], k.depth);
+  const auto fetch = [&](uint2(&to)[4], int step) {
+    const int at = step + 8 * q;
+    if (aligned) {
+      unrolled<4>([&](int v) {
+        to[v] = at < k.depth ? *reinterpret_cast<const uint2*>(lines[v] + at) : uint2{};
+      });
+    } else {
+      unrolled<4>([&](int v) {
+        to[v] = {read_word(lines[v], k.depth, at), read_word(lines[v], k.depth, at + 4)};
+      });
+    }
+  };
+
+  const auto multiply = [&](int first_step) {
+    uint32_t high[2][Tile::kRun / 8][4] = {};  // Of the upper bytes.
+#pragma unroll 1
+    for (int pair = 0; pair < Tiled::kDepth && first_step + pair < k.depth; pair += 64) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const int step = pair + 32 * half;
+        const auto& f = next[half];
+        const uint32_t a[2][4] = {{f[0].x, f[1].x, f[0].y, f[1].y},
+                                  {f[2].x, f[3].x, f[2].y, f[3].y}};
+        if (step + 64 < Tiled::kDepth) fetch(next[half], first_step + step + 64);
+#pragma unroll
+        for (int j = 0; j < Tile::kRun / 8; ++j) {
+          const auto limb = [&](int i) {
+            return *reinterpret_cast<const uint2*>(&bytes[i][8 * j + g][step + 8 * q]);
+          };
+          const uint2 lower = limb(0), upper = limb(1);
+          unrolled<2>([&](int i) {
+            ptx::mma_s8_u8(sums[i][j], a[i], lower.x, lower.y);
+            ptx::mma_s8_u8(high[i][j], a[i], upper.x, upper.y);
+          });
+        }
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 64; ++i) {  // The 256 products just fit 32 bits.
+      uint32_t& sum = sums[i / 32][i / 4 % 8][i % 4];
+      sum = k.modulus.shrink(sum + 256 * high[i / 32][i / 4 % 8][i % 4]);
+    }
+  };
+
+#pragma unroll 1
+  for (int first_step = 0; first_step < k.depth; first_step += Tiled::kDepth) {
+    const auto start = [&] { fetch(next[0], first_step), fetch(next[1], first_step + 32); };
+    if (From == Source::kStored) start();
+    // Lanes read a stored matrix side by side, and a stream runs along a row.
+    Tile tile{bytes, Transposed != (From == Source::kStored)};
+    const int step = first_step + tile.k, column = first_column + tile.column;
+    if (step < k.depth && column < k.width)
+      fill<From, Transposed>(k, first_row, seed, tile, step, column);
+    if (From != Source::kStored) start();  // Keccak leaves no registers for that.
+    bool again =
+        __syncthreads_or(From == Source::kStored ? k.modulus.q > 1 << 16 : tile.excess != 0);
+    for (;; again = false) {
+      if (first_line < all_lines) multiply(first_step);
+      __syncthreads();
+      if (!again) break;
+      start();
+      tile.keep_only_excess();
+      __syncthreads();
+    }
+  }
+
+#pragma unroll
+  for (int v = 0; v < 4; ++v) {
+    if (first_line + 8 * v + g >= all_lines) break;
+    const uint2 at = locate(v);
+    int32_t* const out = k.out[at.x];
+#pragma unroll
+    for (int i = 0; i < Tile::kRun / 4; ++i) {
+      const int column = first_column + i / 2 * 8 + 2 * q + i % 2, place = v % 2 * 2 + i % 2;
+      if (column >= k.width) break;
+      k.result(out, at.y, column) = k.modulus.reduce(sums[v / 2][i / 2][place]);
+    }
+  }
+}
+
+template <Source From>
+void launch_tiles(const Product& product, Stream stream) {
+  constexpr int64_t kMostBlocks = 65535;
+  Tiled k{product};
+  const bool shared = (From == Source::kStored ? k.stored.stride : k.seed.stride) == 0;
+  if (!shared || !std::has_single_bit(uint32_t(k.lines))) k.group = 1;
+  k.line_shift = std::bit_width(uint32_t(k.lines - 1));
+  const int64_t groups = k.rows / k.group,
+                pieces = (int64_t(k.group) * k.lines - 1) / Tiled::kLines + 1;
+  k.rows = (k.width - 1) / Tile::kRun + 1;
+  for (k.first_group = 0; k.first_group < groups; k.first_group += kMostBlocks) {
+    for (k.first_piece = 0; k.first_piece < pieces; k.first_piece += kMostBlocks) {
+      launch(k.transposed ? multiply_tiles<From, true> : multiply_tiles<From, false>, k, stream,
+             {.y = int(std::min(pieces - k.first_piece, kMostBlocks)),
+              .z = int(std::min(groups - k.first_group, kMostBlocks)),
+              .block = Tiled::kThreads,
+              .rows_in_block = 1});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace torchpqc

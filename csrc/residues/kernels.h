@@ -1,0 +1,169 @@
+// Noise, and residues as LWE schemes send them: each in the bits of q - 1, most significant first.
+// A message has 0 to 4 bits for each residue, least significant first.
+//
+// Most kernels are a function item(row, i) for each i below `items`.
+#pragma once
+
+#include "common/secret.h"
+#include "common/strings.h"
+#include "residues/modulus.h"
+
+namespace torchpqc {
+
+struct Items : Batch {
+  static constexpr int kGrain = 4;
+  int items;
+};
+
+// Field i of a string, which may be q or more.
+TORCHPQC_SHARED int32_t packed_field(const uint8_t* string, int size, int bits, int i) {
+  const int at = (i >> 3) * bits + ((i & 7) * bits >> 3), skipped = (i & 7) * bits & 7;
+  const auto byte = [&](int j) { return uint32_t(string[at + j < size ? at + j : at]); };
+  return (byte(0) << 16 | byte(1) << 8 | byte(2)) >> (24 - skipped - bits) & low_ones(bits);
+}
+
+// A random word gives a sign by its lowest bit, and a magnitude: how many thresholds lie below the
+// rest. An item is eight samples.
+struct SampleTable : Items {
+  static constexpr int kMostThresholds = 32;
+  Strings<uint8_t> wide;  // Samples of two bytes, or else
+  Rows<int8_t> narrow;
+  Strings<const uint8_t> in;
+  int word_bytes, count, thresholds;
+  uint32_t threshold[kMostThresholds];  // Padded with ones that no word passes.
+  TORCHPQC_BACKENDS
+
+  template <class Word, int Count>
+  TORCHPQC_SHARED void draw(Word (&x)[Count]) const {
+    Word magnitude[Count] = {};
+    for (int j = 0; j < thresholds; j += 2) {
+      unrolled<2 * Count>(
+          [&](int i) { magnitude[i / 2] += (threshold[j + i % 2] - (x[i / 2] >> 1)) >> 31; });
+    }
+    unrolled<Count>([&](int i) { x[i] = (magnitude[i] ^ -(x[i] & 1)) + (x[i] & 1); });
+  }
+
+  TORCHPQC_SHARED void item(uint32_t row, int i) const {
+    const uint8_t* const from = in[row];
+    uint32_t x[8];
+    if (word_bytes == 4) {
+      unrolled<8>([&](int j) { x[j] = read_word(from, in.size, 32 * i + 4 * j); });
+    } else {
+      unrolled<4>([&](int j) {
+        const uint32_t pair = read_word(from, in.size, 16 * i + 4 * j);
+        x[2 * j] = pair & 0xffff, x[2 * j + 1] = pair >> 16;
+      });
+    }
+    draw(x);
+    if (wide.size) {
+      unrolled<4>([&](int j) {
+        write_word(wide[row], wide.size, 16 * i + 4 * j, (x[2 * j] & 0xffff) | x[2 * j + 1] << 16);
+      });
+    } else {
+      unrolled<2>([&](int j) {
+        uint32_t bytes = 0;
+        unrolled<4>([&](int b) { bytes |= (x[4 * j + b] & 0xff) << 8 * b; });
+        write_word(reinterpret_cast<uint8_t*>(narrow[row]), count, 8 * i + 4 * j, bytes);
+      });
+    }
+  }
+};
+
+// values + noise + message floor(q / 2^message_bits). An item is a word of the result.
+struct PackNoisy : Items {
+  Strings<uint8_t> out;
+  Rows<const int32_t> values;
+  Rows<const int8_t> noise;
+  Strings<const uint8_t> message;
+  Modulus modulus;
+  int count, message_bits;
+  uint64_t per_word;  // ceil(2^37 / bits): how many fields a word holds, times 2^32.
+  TORCHPQC_BACKENDS
+
+  TORCHPQC_SHARED void item(uint32_t row, int w) const {
+    const int32_t* const value = values[row];
+    const int8_t* const error = noise[row];
+    uint32_t word = 0;
+    int i = w * per_word >> 32;
+    for (int room = 32 * (w + 1) - i * modulus.bits; room > 0 && i < count; ++i) {
+      int32_t x = modulus.shrink(value[i]) + error[i];
+      if (message_bits) {
+        const int at = i * message_bits;
+        const uint32_t part = read_word(message[row], message.size, at >> 3) >> (at & 7);
+        x += (part & low_ones(message_bits)) * (modulus.q >> message_bits);
+      }
+      room -= modulus.bits;
+      word |= room >= 0 ? uint32_t(modulus.reduce(x)) << room : modulus.reduce(x) >> -room;
+    }
+    write_word(out[row], out.size, 4 * w,
+               word << 24 | (word & 0xff00) << 8 | (word >> 8 & 0xff00) | word >> 24);
+  }
+};
+
+struct UnpackResidues : Items {
+  Rows<int32_t> out;
+  Strings<const uint8_t> in;
+  Modulus modulus;
+  TORCHPQC_BACKENDS
+
+  TORCHPQC_SHARED void item(uint32_t row, int i) const {
+    out[row][i] = modulus.lift(packed_field(in[row], in.size, modulus.bits, i) - modulus.q);
+  }
+};
+
+// Whether all fields lie below q. The verdict starts as true, and an item is eight fields.
+struct ResiduesInRange : Items {
+  Rows<bool> out;
+  Strings<const uint8_t> in;
+  Modulus modulus;
+  TORCHPQC_BACKENDS
+
+  TORCHPQC_SHARED void item(uint32_t row, int i) const {
+    uint32_t margins = 0;
+    unrolled<8>([&](int j) {
+      margins |= modulus.q - 1 - packed_field(in[row], in.size, modulus.bits, 8 * i + j);
+    });
+    if (declassify(margins >> 31, "public keys and ciphertexts are public")) *out[row] = false;
+  }
+};
+
+// Rounds v - u s^T to a message. Entry i is of row i / 2^secret_shift of u, and of the row of s
+// that the rest of i names. The entries of s are signed and have two bytes.
+struct LweDecrypt : Batch {
+  static constexpr int kGrain = 1;
+  Strings<uint8_t> out;
+  Strings<const uint8_t> s, u, v;
+  Modulus modulus;
+  int n, secret_shift, entries, message_bits;
+  TORCHPQC_BACKENDS
+
+  // Every `step`th term of entry i of u s^T, from `first` on.
+  TORCHPQC_SHARED int32_t terms(uint32_t row, int i, int first, int step) const {
+    const uint8_t *const secret = s[row] + 2 * n * (i & low_ones(secret_shift)), *const fields =
+                                                                                     u[row];
+    int64_t sum = 0;
+    for (int j = first; j < n; j += step) {
+      const int16_t factor = secret[2 * j] | secret[2 * j + 1] << 8;
+      sum +=
+          int64_t(factor) * packed_field(fields, u.size, modulus.bits, (i >> secret_shift) * n + j);
+    }
+    return modulus.reduce_wide(sum);
+  }
+
+  // Counts the midpoints between messages that v - product has reached.
+  TORCHPQC_SHARED uint32_t round(uint32_t row, int i, int32_t product) const {
+    const int32_t x = modulus.reduce(packed_field(v[row], v.size, modulus.bits, i) - product);
+    uint32_t part = 0;
+    for (int odd = 1; odd < 2 << message_bits; odd += 2) {
+      part += uint32_t(odd * modulus.q - 1 - (x << (message_bits + 1))) >> 31;
+    }
+    return part & low_ones(message_bits);
+  }
+
+  // Eight entries fill whole bytes.
+  TORCHPQC_SHARED void write(uint32_t row, int eighth, uint32_t parts) const {
+    write_word(out[row] + eighth * message_bits, message_bits, 0, parts);
+  }
+};
+
+}  // namespace torchpqc

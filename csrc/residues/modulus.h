@@ -1,0 +1,35 @@
+// Arithmetic modulo any q from 2 to 65,537, with no division.
+#pragma once
+
+#include "common/base.h"
+
+namespace torchpqc {
+
+struct Modulus {
+  static constexpr int kLargest = 65537;
+  int32_t q, reciprocal;  // floor((2^32 - 1) / q)
+  int bits;               // Of q - 1.
+
+  static Modulus of(int q) { return {q, int32_t(UINT32_MAX / q), 32 - __builtin_clz(q - 1)}; }
+
+  // In: -q <= x < q.
+  TORCHPQC_SHARED int32_t lift(int32_t x) const { return x + (q & x >> 31); }
+
+  // To below 3q / 2: the quotient is off by a half at most, before it is rounded down.
+  TORCHPQC_SHARED int32_t shrink(int32_t x) const {
+    const uint32_t quotient = int64_t(x) * reciprocal >> 32;
+    return lift(x - quotient * q);
+  }
+
+  TORCHPQC_SHARED int32_t reduce(int32_t x) const { return lift(shrink(x) - q); }
+
+  // In: |x| < 2^55.
+  TORCHPQC_SHARED int32_t reduce_wide(int64_t x) const {
+    int32_t residue = reduce(x >> 24);
+    for (int shift = 12; shift >= 0; shift -= 12)
+      residue = reduce(residue << 12 | (x >> shift & 0xfff));
+    return residue;
+  }
+};
+
+}  // namespace torchpqc

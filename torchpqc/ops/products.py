@@ -1,0 +1,112 @@
+"""A matrix of int8 times a wide one modulo q, for q up to 65,537 and sides up to 131,072.
+
+The result is int32 in [0, q), and exact for all entries. `small` is [..., lines, depth].
+"""
+
+import functools
+
+from torch import Tensor, int8, int32, uint8
+
+from ._call import MAX_ROW_BYTES, Call
+from ._library import op
+from .residues import require_modulus
+
+_MOST_SIDE, _MOST_FRODO_SIDE = 2**17, 2**13
+_SOURCES = ("stored", "uniform", "frodo_shake", "frodo_aes")  # As in Source.
+
+
+def _small(call: Call, small: Tensor, q: int) -> tuple[int, int]:
+    require_modulus(call, q)
+    depth = call.input("small", small, int8, None, None)
+    lines = call.integer("small: lines", small.shape[-2], 1, _MOST_SIDE)
+    return lines, call.integer("small: depth", depth, 1, min(MAX_ROW_BYTES // lines, _MOST_SIDE))
+
+
+def _result(call: Call, lines: int, width: int, transposed: bool, out: Tensor | None) -> Tensor:
+    call.integer("entries of the result", lines * width, 1, MAX_ROW_BYTES // 4)
+    return call.output(out, int32, *((width, lines) if transposed else (lines, width)))
+
+
+def _source(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str, ...]) -> int:
+    if generator not in offered:
+        raise ValueError(
+            f"{call.op}: generator: expected one of {', '.join(offered)}, got {generator!r}"
+        )
+    uniform = generator == "uniform"
+    step, most = (64, _MOST_SIDE) if uniform else (8, _MOST_FRODO_SIDE)
+    if call.integer("n", n, step, most) % step:
+        raise ValueError(f"{call.op}: n: expected a multiple of {step} for {generator}, got {n}")
+    call.input("seed", seed, uint8, 32 if uniform else 16)
+    return _SOURCES.index(generator)
+
+
+@op(
+    "(Tensor small, Tensor matrix, int q, *, bool transposed=False, str? method=None) -> Tensor",
+    methods=("triton",),
+    row_ranks=(2, 2),
+)
+def matmul_mod(
+    small: Tensor,
+    matrix: Tensor,
+    q: int,
+    *,
+    transposed: bool = False,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """small @ matrix, for int32 [..., depth, width]. With `transposed`, matrix @ small.mT."""
+    call = Call("matmul_mod", method, small)
+    lines, depth = _small(call, small, q)
+    width = call.input("matrix", matrix, int32, *((None, depth) if transposed else (depth, None)))
+    call.integer("matrix: width", width, 1, min(MAX_ROW_BYTES // 4 // depth, _MOST_SIDE))
+    out = _result(call, lines, width, transposed, out)
+    if call.method == "triton":
+        from ..triton_kernels import matmul
+
+        call.run(functools.partial(matmul.product, q=q, transposed=transposed))
+    else:
+        call.launch("matmul_mod", 0, q, lines, depth, width, transposed)
+    return out
+
+
+@op(
+    '(Tensor small, Tensor seed, int q, *, str generator="uniform", bool transposed=False,'
+    " str? method=None) -> Tensor",
+    row_ranks=(2, 1),
+)
+def expand_matmul(
+    small: Tensor,
+    seed: Tensor,
+    q: int,
+    *,
+    generator: str = "uniform",
+    transposed: bool = False,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`matmul_mod` with the n by n matrix of a seed, which is made in tiles and never stored.
+
+    "uniform" is the matrix of the LWE schemes, from 32 bytes, for n a multiple of 64. "frodo_shake"
+    and "frodo_aes" are FrodoKEM's, from 16 bytes, for n a multiple of 8 up to 8,192 and q a power
+    of two. The time taken depends on the seed, which must therefore be public.
+    """
+    call = Call("expand_matmul", method, small)
+    lines, n = _small(call, small, q)
+    source = _source(call, seed, n, generator, _SOURCES[1:])
+    if generator != "uniform" and q & (q - 1):
+        raise ValueError(f"expand_matmul: q: expected a power of two for {generator}, got {q}")
+    out = _result(call, lines, n, transposed, out)
+    call.launch("matmul_mod", source, q, lines, n, n, transposed)
+    return out
+
+
+@op("(Tensor seed, int n, str generator, *, str? method=None) -> Tensor")
+def frodo_matrix(
+    seed: Tensor, n: int, generator: str, *, method: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The whole matrix of "frodo_shake" or "frodo_aes", for a public seed: int32 [..., n, n]."""
+    call = Call("frodo_matrix", method, seed)
+    source = _source(call, seed, n, generator, _SOURCES[2:])
+    out = call.output(out, int32, n, n)
+    call.launch("frodo_matrix", source, n)
+    return out
