@@ -53,7 +53,8 @@ SUITES = {
 
 def _fitted(suite: Suite, kem: torchpqc.KEM, batch: int) -> int:
     costs = (cost for start, cost in _ROW_COSTS.items() if kem.name.startswith(start))
-    return batch // next(costs, 1) if suite.fitted and batch > 1024 else batch
+    cost = next(costs, 1) if suite.fitted else 1
+    return max(batch // cost, min(batch, 4096 // cost))
 
 
 def _parser() -> argparse.ArgumentParser:

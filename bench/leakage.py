@@ -24,7 +24,7 @@ THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100
 MEASUREMENTS = 20_000
 _POOL = 16  # Batches of each class.
 _TABLE_BYTES = 1 << 28  # Larger than any cache.
-_CONTROL_READS = 64  # For each row.
+_CONTROL_READS = 1 << 16  # For each batch.
 
 
 def welch(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
@@ -67,7 +67,7 @@ def decapsulation(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure
 
     honest = ss[..., :8].contiguous().view(torch.int64).flatten()
     table = torch.zeros(_TABLE_BYTES, dtype=torch.uint8, device=device)
-    offsets = torch.randint(_TABLE_BYTES, (batch, _CONTROL_READS), device=device)
+    offsets = torch.randint(_TABLE_BYTES, (batch, -(-_CONTROL_READS // batch)), device=device)
 
     def control() -> Tensor:
         secret = decapsulate()[:, :8].contiguous().view(torch.int64)

@@ -1,15 +1,18 @@
 """FrodoKEM against its official code, and both ways in which a key's matrix is used."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import torchpqc
+from torchpqc import ops
 from torchpqc.families import frodo
 from torchpqc.reference import aes
 
-from .support.schemes import exchange, matches_official_vectors, seeded
+from .support.schemes import budget_for, exchange, matches_official_vectors, seeded
 
 every_set = pytest.mark.parametrize("kem", [s.name for s in frodo.SCHEMES], indirect=True)
 
@@ -28,6 +31,20 @@ def test_a_stored_matrix_gives_the_bytes_of_one_made_in_tiles(kem, device):
     own = kem.encapsulate_from_seed(pk[:, 0], seeds[:, -1])
     assert torch.equal(own.ciphertext, ct[:, -1])
     assert torch.equal(kem.decapsulate(sk, ct), ss)
+
+
+@pytest.mark.parametrize("kem", ["FrodoKEM-640-AES"], indirect=True)
+@pytest.mark.usefixtures("unplanned")
+def test_only_a_shared_key_stores_its_matrix_and_only_once(kem):
+    pk = exchange(kem, 2, 1).public_key
+    with (
+        mock.patch.object(ops, "frodo_matrix", wraps=ops.frodo_matrix) as stored,
+        budget_for(kem, 1),
+    ):
+        kem.encapsulate(pk)
+        assert not stored.called
+        kem.encapsulate(pk, batch=(2, 3))
+    assert [call.args[0].shape for call in stored.call_args_list] == [(1, 1, 16)] * 2
 
 
 def test_the_ciphertext_of_efrodokem_is_named():

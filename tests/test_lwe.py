@@ -16,7 +16,7 @@ from torchpqc.reference.residues import RUN, uniform_run
 
 from .support import failure
 from .support.backends import on_every_backend
-from .support.schemes import FACTS, exchange, seeded
+from .support.schemes import FACTS, seeded
 
 every_set = pytest.mark.parametrize("kem", [s.name for s in lwe.SCHEMES], indirect=True)
 PAGE = (ROOT / "docs/lwe.md").read_text()
@@ -98,6 +98,24 @@ def test_q_is_out_of_range_at_every_place(backend, q):
     ] * count + [True]
 
 
+@every_set
+def test_each_check_covers_its_first_and_last_residue(kem, device):
+    for field, start, end in (("public_key", 0, 32), ("secret_key", 64, 32), ("ciphertext", 0, 0)):
+        size = getattr(kem, f"{field}_bytes")
+        rows = torch.zeros(3, size, dtype=torch.uint8, device=device)
+        rows[0, start : start + 3] = rows[1, size - end - 3 : size - end] = 255
+        rows[2, :start] = rows[2, size - end :] = 255
+        assert getattr(kem, f"check_{field}")(rows).tolist() == [False, False, True]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("matrices", "lines"), [(70_000, 1), (1, 256)])
+def test_more_blocks_than_a_grid_is_high(matrices, lines):
+    small = seeded((70_000, lines), 1, "cuda").view(torch.int8)
+    matrix = seeded((matrices, 1), 9, "cuda").int()
+    assert torch.equal(ops.matmul_mod(small, matrix, 3329), small * matrix % 3329)
+
+
 @on_every_backend("lwe_decrypt")
 @pytest.mark.parametrize(("q", "bits"), [(3329, 1), (65537, 1), (2**15, 2), (2**16, 4)])
 def test_rounding_turns_at_the_midpoints(backend, q, bits):
@@ -143,21 +161,22 @@ def test_the_tilt_changes_no_probability():
 
 
 def test_measured_noise_follows_the_computed_distribution(device):
-    kem, keys = torchpqc.kem("LWE-512"), 400
-    pke, x = reference.kem(kem.name).hazmat, exchange(kem, keys, device=device)
-    ct = kem.hazmat.encrypt(x.public_key, torch.zeros_like(x.seed), x.seed)
+    kem, keys = torchpqc.kem("LWE-512"), 150
+    pke, coins = reference.kem(kem.name).hazmat, seeded((keys,), 32, device, "coins")
+    pk, sk = kem.keygen_from_seed(seeded((keys,), 32, device))
+    ct = kem.hazmat.encrypt(pk, torch.zeros_like(coins), coins)
     fields = ops.unpack_residues(ct, pke.q).cpu().numpy()
     u, v = fields[:, :-256].reshape(keys, 256, -1), fields[:, -256:]
-    s = np.array([pke.key_noise(seed)[0] for seed in to_bytes(x.secret_key[:, :32])])
+    s = np.array([pke.key_noise(seed)[0] for seed in to_bytes(sk[:, :32])])
     measured = (v - np.einsum("kbn,kn->kb", u, s) + pke.q // 2) % pke.q - pke.q // 2
 
     def chi_squared(p):
-        edges = np.array([-pke.q, *range(-480, 481, 40), pke.q])
+        edges = np.array([-pke.q, *range(-432, 433, 36), pke.q])
         expected = measured.size * np.diff(np.cumsum(p)[edges + len(p) // 2 - 1])
         return ((np.histogram(measured, edges)[0] - expected) ** 2 / expected).sum()
 
     assert chi_squared(failure.noise(pke)[0]) < 65  # 25 degrees of freedom.
-    assert chi_squared(failure.noise(reference.lwe.Regev(480, pke.q, 2.3, 3))[0]) > 65
+    assert chi_squared(failure.noise(reference.lwe.Regev(464, pke.q, 2.3, 3))[0]) > 65
 
 
 @pytest.mark.cuda

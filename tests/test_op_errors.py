@@ -105,7 +105,7 @@ def test_each_operand_is_checked(op):
         (lambda: ops.power_terms(B, 12, 3, 1), ValueError, "taps: expected bit 0 to be left"),
         (lambda: ops.matmul_mod(S, S.int(), 65538), ValueError, "q: expected 2 to 65537"),
         (lambda: ops.matmul_mod(S, S.int(), 7), ValueError, r"matrix: expected shape \[..., 32, n"),
-        (lambda: ops.expand_matmul(S, B, 7), ValueError, "n: expected 64 to 131072, got 32"),
+        (lambda: ops.expand_matmul(S, B, 7), ValueError, "columns: expected 64 to 131072, got 32"),
         (lambda: ops.expand_matmul(S, B, 7, generator="aes"), ValueError, "one of uniform, frodo"),
         (lambda: ops.expand_matmul(S, B[:, :16], 7, generator="frodo_aes"), ValueError, "power of"),
         (lambda: ops.frodo_matrix(B[:, :16], 12, "frodo_aes"), ValueError, "a multiple of 8"),

@@ -119,6 +119,32 @@ void multiply_tiles(const Product& k, uint32_t row, int first_column) {
   }
 }
 
+// The same for a stored matrix and a q that divides 2^16, whose sums may wrap.
+__attribute__((noinline)) void multiply_wrapping(const Product k, uint32_t row, int first_column) {
+  constexpr int kLines = 8, kHalves = kRun / kLanes<U16>;
+  const int columns = k.width - first_column < kRun ? k.width - first_column : kRun;
+  for (int first = 0; first < k.lines; first += kLines) {
+    const int lines = k.lines - first < kLines ? k.lines - first : kLines;
+    const int8_t* const small = k.small[row] + first * k.depth;
+    const int32_t* from = k.stored[row] + first_column;
+    U16 sums[kLines][kHalves] = {};
+    uint16_t entries[kRun] = {};
+    for (int i = 0; i < k.depth; ++i, from += k.width) {
+      for (int j = 0; j < columns; ++j) entries[j] = from[j];
+      for (int line = 0; line < lines; ++line) {
+        const uint16_t factor = small[line * k.depth + i];
+        unrolled<kHalves>(
+            [&](int v) { sums[line][v] += load<U16>(entries + v * kLanes<U16>) * factor; });
+      }
+    }
+    for (int line = 0; line < lines; ++line) {
+      store(entries, sums[line]);
+      int32_t* const to = &k.result(k.out[row], first + line, first_column);
+      for (int j = 0; j < columns; ++j) to[j] = entries[j] & (k.modulus.q - 1);
+    }
+  }
+}
+
 // Uses a piece of kStates rows of FrodoKEM's matrix. Sums may wrap, since q divides 2^16.
 __attribute__((noinline)) void add_rows(const Product k, uint32_t row, const Blocks& blocks,
                                         int first_row, int first, int count) {
@@ -180,9 +206,14 @@ void multiply_rows(const Product& k, uint32_t row) {
 
 template <>
 void Product::cpu<kIsa>(Range range) const {
+  const bool wraps = source == Source::kStored && !transposed && !(modulus.q & (modulus.q - 1));
   for (uint32_t row = range.begin; row < range.end; ++row) {
-    source <= Source::kUniform ? multiply_tiles(*this, row, range.part * kRun)
-                               : multiply_rows(*this, row);
+    if (source > Source::kUniform) {
+      multiply_rows(*this, row);
+    } else {
+      wraps ? multiply_wrapping(*this, row, range.part * kRun)
+            : multiply_tiles(*this, row, range.part * kRun);
+    }
   }
 }
 

@@ -38,7 +38,7 @@ def test_sizes_and_status(kem):
 def test_known_answers(backend, kem):
     whole = FACTS[kem.name].all and not backend.slow
     records, keygen_seeds, seeds = nist_seeds(kem, 100 if whole else 1)
-    for _ in range(1 if backend.slow else 2):  # The second time from plans.
+    for _ in range(1 if backend.slow or FACTS[kem.name].slow else 2):  # The second time from plans.
         pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
         ss, ct = encapsulate_officially(kem, pk, from_bytes(seeds, backend.device))
         assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}

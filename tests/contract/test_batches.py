@@ -171,7 +171,7 @@ def test_scratch_stays_within_the_budget(kem, method):
     ]
     shares = []
     for call in calls * 2:  # The second time from a plan, where there is one.
-        with ops.use_method(method), budget_for(kem, 8, keygen=call in calls[:2]):
+        with ops.use_method(method), budget_for(kem, 8, call in calls[:2], call in calls[3::2]):
             shares.append(peak_scratch(call) / chunks.scratch_budget(None))
     assert max(shares) <= 1
     # Nor is it far too wary, except where one algorithm needs much less than the others.

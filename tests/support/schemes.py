@@ -278,15 +278,15 @@ FACTS = {
         "181fd24bb8f6b0ceb753f377e84ef8c6c376ac195ea0e6de432f20a89048527a",
         "fddacddcae214d7c578ca311abe692bd0e6234fbf45fe9bcd5aa9867a7eebd5b",
     ),
-    **plain_lwe(512, 12, "eae5b2c7dfaaaafc9f4a5c56d7b3153ea788f4a64fbfc1766ea72f36368411d5"),
-    **plain_lwe(1024, 14, "866a6440a05a7f35fdcd14bba454ebdd5cf2a638493fe13916f14bbe8acb391b"),
-    **plain_lwe(2048, 14, "2c38228b88dff29ba46d863979258bd05423d1ec3dfc06627c016b949a5c7f43"),
-    **plain_lwe(4096, 14, "d39dc3dcb32db6bafad69a37db9ccc19e82cf9936934959881df51c3331d03f2"),
-    **plain_lwe(8192, 17, "37b10bb167d06bb3c504ae6422185c3661ea378944009c9d45436e5ab2b1d399"),
-    **plain_lwe(16384, 17, "0a3fe15879a47e19186bda33bc90f4af5c446ac43c48328fd08818f2dbb533b6"),
-    **plain_lwe(32768, 17, "2ab62ba064a236a4e730048376e8e1f9ab16e66badde65e3709bb6ffa3037208"),
-    **plain_lwe(65536, 17, "e084e34f8c8241859d7cadb4c57b1b7416f63f325a1d778eb4dea939bbdd8417"),
-    **plain_lwe(131072, 17, "c4880674f6c6b3ebd861e4ef9b3a324da191a6e3e9baa9ee2b1ff792d69d9a7f"),
+    **plain_lwe(512, 12, "58482e6ebc8b74f7337c7fcabb221234cac9e8ce5c08f96919bf907c5c602b82"),
+    **plain_lwe(1024, 14, "f5cb809ddd9991559368cd8e10efa44dd071a2883ec50ba1b13f5670c3ada254"),
+    **plain_lwe(2048, 14, "00ad1cf4d29deba99e3d6673d0c62147a3e0709d2950cea1903d53492ce0db78"),
+    **plain_lwe(4096, 14, "6c8e6fac35deb1ec86f1d3222caea48c93e33346e64b26c57ae93d9e088f1490"),
+    **plain_lwe(8192, 17, "7fa553c156bfbcbdf4f529975122cd45dc8595394f0771d801c9ef0dd3bf7041"),
+    **plain_lwe(16384, 17, "7f768b34fcb34bc321d773565f3814845bc5215b3cb06ff89cb6fc5798dab645"),
+    **plain_lwe(32768, 17, "3a7d601945ad29802722de21f90b29fcb255e5e36474dc42c4b8c461e6ef42c7"),
+    **plain_lwe(65536, 17, "06b0ab764c3a4718bd75e0aefbbec404b2d6d1469811a53c98c03890f1e80c81"),
+    **plain_lwe(131072, 17, "322232a379c5c9ace5975748f3fdaf17bacc4b0b71366566e0c8179b8e933e1c"),
 }
 
 MODEST = [name for name, facts in FACTS.items() if not facts.huge]
@@ -433,9 +433,9 @@ def exchange(kem, *batch, device="cpu"):
     return Exchange(*(tensor.to(device, copy=True) for tensor in _exchange(kem, batch)))
 
 
-def budget_for(kem, rows, keygen=False):
+def budget_for(kem, rows, keygen=False, shared=False):
     """Lets only about that many rows into a chunk."""
-    scheme = SCHEMES[kem.name]
+    scheme = SCHEMES[kem.name].under_shared_keys if shared else SCHEMES[kem.name]
     footprint = scheme.keygen_scratch_bytes() if keygen else sum(scheme.scratch_bytes())
     footprint += 2 * max(kem.secret_key_bytes, kem.ciphertext_bytes)
     return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)

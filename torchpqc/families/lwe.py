@@ -16,7 +16,7 @@ from .scheme import Check, Scheme, Step, secret_rows, split
 
 BITS = 256  # Of a message, each with an encryption of its own.
 _PIECE_BYTES = 512
-_STREAMS = 128  # For one vector of noise.
+_MOST_STREAMS = 128  # For one vector of noise.
 
 
 class Parameters(NamedTuple):
@@ -101,8 +101,8 @@ class Lwe(Scheme):
 
     def stream(self, seed: Tensor, second: bool) -> Tensor:
         """Four bytes for each entry of one of the two vectors of a seed."""
-        length, first = 4 * self.n // _STREAMS, _STREAMS * second
-        return ops.prf(seed, count=_STREAMS, length=length, first=first).flatten(-2)
+        count, first = min(self.n // 32, _MOST_STREAMS), _MOST_STREAMS * second
+        return ops.prf(seed, count=count, length=4 * self.n // count, first=first).flatten(-2)
 
     def hash_key(self, pk: Tensor) -> Tensor:
         return tree_hash(*split(pk, self.vector_bytes, 32))
@@ -111,7 +111,7 @@ class Lwe(Scheme):
         return tree_hash(*split(c, *self.ciphertext_fields))
 
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
-        stream = ops.shake256(seed, suffix=self.n.bit_length() - 1, length=96)
+        stream = ops.shake256(seed, prefix=0x4B, suffix=self.n.bit_length() - 1, length=96)
         rho, noise_seed, z = split(stream, 32, 32, 32)
         s = ops.sample_table(self.stream(noise_seed, False), BINOMIAL, 4)
         e = ops.sample_table(self.stream(noise_seed, True), gaussian(self.sigma), 4)

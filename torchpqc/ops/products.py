@@ -15,16 +15,28 @@ _MOST_SIDE, _MOST_FRODO_SIDE = 2**17, 2**13
 _SOURCES = ("stored", "uniform", "frodo_shake", "frodo_aes")  # As in Source.
 
 
+def _require_sides(call: Call, name: str, height: int, width: int, entry_bytes: int) -> None:
+    call.integer(f"{name}: rows", height, 1, _MOST_SIDE)
+    call.integer(f"{name}: columns", width, 1, _MOST_SIDE)
+    if height * width * entry_bytes > MAX_ROW_BYTES:
+        raise ValueError(f"{call.op}: {name}: expected at most 256 MiB, got {height} by {width}")
+
+
 def _small(call: Call, small: Tensor, q: int) -> tuple[int, int]:
     require_modulus(call, q)
-    depth = call.input("small", small, int8, None, None)
-    lines = call.integer("small: lines", small.shape[-2], 1, _MOST_SIDE)
-    return lines, call.integer("small: depth", depth, 1, min(MAX_ROW_BYTES // lines, _MOST_SIDE))
+    if small.dim() < 2:
+        raise ValueError(
+            f"{call.op}: small: expected shape [..., lines, depth], got {list(small.shape)}"
+        )
+    lines, depth = small.shape[-2], call.input("small", small, int8, None, None)
+    _require_sides(call, "small", lines, depth, 1)
+    return lines, depth
 
 
 def _result(call: Call, lines: int, width: int, transposed: bool, out: Tensor | None) -> Tensor:
-    call.integer("entries of the result", lines * width, 1, MAX_ROW_BYTES // 4)
-    return call.output(out, int32, *((width, lines) if transposed else (lines, width)))
+    shape = (width, lines) if transposed else (lines, width)
+    _require_sides(call, "the result", *shape, 4)
+    return call.output(out, int32, *shape)
 
 
 def _source(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str, ...]) -> int:
@@ -34,8 +46,11 @@ def _source(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str
         )
     uniform = generator == "uniform"
     step, most = (64, _MOST_SIDE) if uniform else (8, _MOST_FRODO_SIDE)
-    if call.integer("n", n, step, most) % step:
-        raise ValueError(f"{call.op}: n: expected a multiple of {step} for {generator}, got {n}")
+    name = "n" if call.op == "frodo_matrix" else "small: columns"
+    if call.integer(name, n, step, most) % step:
+        raise ValueError(
+            f"{call.op}: {name}: expected a multiple of {step} for {generator}, got {n}"
+        )
     call.input("seed", seed, uint8, 32 if uniform else 16)
     return _SOURCES.index(generator)
 
@@ -58,7 +73,7 @@ def matmul_mod(
     call = Call("matmul_mod", method, small)
     lines, depth = _small(call, small, q)
     width = call.input("matrix", matrix, int32, *((None, depth) if transposed else (depth, None)))
-    call.integer("matrix: width", width, 1, min(MAX_ROW_BYTES // 4 // depth, _MOST_SIDE))
+    _require_sides(call, "matrix", matrix.shape[-2], matrix.shape[-1], 4)
     out = _result(call, lines, width, transposed, out)
     if call.method == "triton":
         from ..triton_kernels import matmul

@@ -35,7 +35,8 @@ class Regev:
         self.uniform = thresholds([1] * (k + 1))
 
     def vector(self, seed: bytes, which: int, table: list[int]) -> Integers:
-        streams = prf(seed, count=128, length=self.n // 32, first=128 * which)
+        length = max(self.n // 32, 128)
+        streams = prf(seed, count=4 * self.n // length, length=length, first=128 * which)
         return residues.noise(b"".join(streams), table, 4)
 
     def key_noise(self, seed: bytes) -> tuple[Integers, Integers]:
@@ -68,7 +69,7 @@ class Lwe(Kem):
 
     def keygen_from_seed(self, seed: bytes) -> tuple[bytes, bytes]:
         p = self.hazmat
-        stream = shake256(seed, bytes([int(math.log2(p.n))]), length=96)
+        stream = shake256(b"\x4b", seed, bytes([int(math.log2(p.n))]), length=96)
         rho, (s, e) = stream[:32], p.key_noise(stream[32:64])
         product = residues.expand_matmul(s[None], rho, p.q, transposed=True)
         public_key = residues.pack_noisy(product, e, b"", p.q) + rho
