@@ -102,7 +102,7 @@ def overflow_residue(rows):
 
 
 def plain_lwe(n, bits, first):
-    pk, used = n // 8 * bits + 32, ("expand_matmul", "matmul_mod", "prf")
+    pk, used = n // 8 * bits + 32, ("expand_matmul", "matmul_mod")
     sizes, cuts = (pk, pk + 64, 32 * bits * (n + 1), 32), (32 * bits * n,)
     spoilers = dict.fromkeys(("public_key", "secret_key", "ciphertext"), overflow_residue)
     facts = Facts("lwe", used, sizes, "research", (32,), cuts, spoilers, first, "")
@@ -312,12 +312,12 @@ every_path = pytest.mark.parametrize("kem", [*SMALLEST, RETRYING], indirect=True
 every_family = pytest.mark.parametrize("kem", SMALLEST, indirect=True)
 
 
-def on_backends(backends, marks=marks_of, on_gpu=MODEST):
+def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=SMALLEST):
     """Each scheme on each back end, but only the smallest of a family on the slow ones."""
     params = [
         backend.param(name, label=name, marks=marks(name))
         for backend in backends
-        for name in (SMALLEST if backend.slow else on_gpu if backend.device == "cuda" else MODEST)
+        for name in (on_slow if backend.slow else on_gpu if backend.device == "cuda" else MODEST)
         if any(map(backend.differs_for, FACTS[name].ops))
         and not (backend.interpreted and max(FACTS[name].sizes) > 2**13)  # That would take hours.
     ]
@@ -327,7 +327,8 @@ def on_backends(backends, marks=marks_of, on_gpu=MODEST):
 every_name_and_backend = on_backends(ALL, marks=lambda _: [], on_gpu=FACTS)
 # The other slow back ends differ in one product, which its own tests and a known answer cover.
 every_scheme_and_quick_backend = on_backends(
-    [b for b in ALL if not b.slow or b.method in ("thread", "warp")]
+    [b for b in ALL if not b.slow or b.method in ("thread", "warp")],
+    on_slow=[name for name in SMALLEST if FACTS[name].family != "lwe"],  # Its rows take seconds.
 )
 
 

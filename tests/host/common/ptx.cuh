@@ -19,32 +19,41 @@ inline uint32_t lop3(uint32_t a, uint32_t b, uint32_t c) {
   return result;
 }
 
-// Adds dot(word of a's row, word of b's column), over the eight words of each.
-template <class Dot>
-void mma(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, emulator::Site site,
-         Dot dot) {
-  const auto* lanes = emulator::meet_warp(~0u, {a[0], a[1], a[2], a[3], b0, b1}, site);
-  const int g = threadIdx.x % 32 / 4, q = threadIdx.x % 4;
+// Adds the products of a's rows and b's columns, over the eight words of each. It touches nothing
+// of the kernel's but registers, and sanitizers would make it many times slower.
+template <bool Bits>
+__attribute__((no_sanitize("address", "undefined"), noinline)) void mma(uint32_t (&c)[4],
+                                                                        const uint64_t (*lanes)[6],
+                                                                        int g, int q) {
   for (int i = 0; i < 4; ++i) {
+    int sum = 0;
+#pragma GCC unroll 8
     for (int k = 0; k < 8; ++k) {
-      c[i] += dot(lanes[4 * g + k % 4][k / 4 * 2 + i / 2],
-                  lanes[4 * (2 * q + i % 2) + k % 4][4 + k / 4]);
+      const uint32_t x = lanes[4 * g + k % 4][k / 4 * 2 + i / 2];
+      const uint32_t y = lanes[4 * (2 * q + i % 2) + k % 4][4 + k / 4];
+      if (Bits) sum += __builtin_popcount(x & y);
+#pragma GCC unroll 4
+      for (int bit = 0; bit < 32 * !Bits; bit += 8) sum += int8_t(x >> bit) * uint8_t(y >> bit);
     }
+    c[i] += sum;
   }
+}
+
+template <bool Bits>
+void mma(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, emulator::Site site) {
+  const auto* lanes = emulator::meet_warp(~0u, {a[0], a[1], a[2], a[3], b0, b1}, site);
+  mma<Bits>(c, reinterpret_cast<const uint64_t (*)[6]>(lanes), threadIdx.x % 32 / 4,
+            threadIdx.x % 4);
 }
 
 inline void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
                       emulator::Site site = emulator::Site::current()) {
-  mma(c, a, b0, b1, site, [](uint32_t x, uint32_t y) {
-    int sum = 0;
-    for (int bit = 0; bit < 32; bit += 8) sum += int8_t(x >> bit) * uint8_t(y >> bit);
-    return sum;
-  });
+  mma<false>(c, a, b0, b1, site);
 }
 
 inline void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
                      emulator::Site site = emulator::Site::current()) {
-  mma(c, a, b0, b1, site, [](uint32_t x, uint32_t y) { return __popc(x & y); });
+  mma<true>(c, a, b0, b1, site);
 }
 
 constexpr bool kHasClmad = true;
