@@ -62,6 +62,8 @@ def test_the_headline_figures_are_those_of_the_full_table():
     rows = re.findall(r"^\| \S+ \| [\d,]+ \|.*", PAGES[0].read_text(), re.MULTILINE)
     assert rows
     assert [row for row in rows if row not in full] == []
-    quoted = re.findall(r"`([\w-]+)` (?:makes|takes)\s([\d.]+ \S*s)", PAGES[0].read_text())
+    quoted = re.findall(
+        r"`([\w-]+)` (?:makes keys at|at|takes)\s([\d.]+ \S*s)", PAGES[0].read_text()
+    )
     assert len(quoted) == 3
     assert all(re.search(rf"\| {name} \|.* {figure} \|", full) for name, figure in quoted)

@@ -12,7 +12,8 @@ from torchpqc import ops
 from torchpqc.families import frodo
 from torchpqc.reference import aes
 
-from .support.schemes import budget_for, exchange, matches_official_vectors, seeded
+from .support.nist import matches_official_vectors
+from .support.schemes import budget_for, exchange, seeded
 
 every_set = pytest.mark.parametrize("kem", [s.name for s in frodo.SCHEMES], indirect=True)
 

@@ -12,7 +12,8 @@ from torchpqc.families.hqc import CODES
 
 from .support.backends import on_every_backend
 from .support.cases import Case, u8
-from .support.schemes import exchange, matches_official_vectors
+from .support.nist import matches_official_vectors
+from .support.schemes import exchange
 
 every_level = pytest.mark.parametrize("level", CODES)
 

@@ -16,7 +16,8 @@ from torchpqc.reference.residues import RUN, uniform_run
 
 from .support import failure
 from .support.backends import on_every_backend
-from .support.schemes import FACTS, seeded
+from .support.facts import FACTS
+from .support.schemes import seeded
 
 every_set = pytest.mark.parametrize("kem", [s.name for s in lwe.SCHEMES], indirect=True)
 PAGE = (ROOT / "docs/lwe.md").read_text()

@@ -18,7 +18,9 @@ from torchpqc.families import SCHEMES
 from torchpqc.reference import fields, goppa
 
 from .support.backends import on_every_backend
-from .support.schemes import FACTS, encapsulate_officially, seeded
+from .support.facts import FACTS
+from .support.nist import encapsulate_officially
+from .support.schemes import seeded
 from .support.tools import vectors
 
 PREFIX = "Classic-McEliece-"

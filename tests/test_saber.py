@@ -8,7 +8,9 @@ from torchpqc import from_bytes, ops, reference, to_bytes
 
 from .support.backends import on_every_backend
 from .support.cases import Case, i16
-from .support.schemes import FACTS, exchange, matches_official_vectors
+from .support.facts import FACTS
+from .support.nist import matches_official_vectors
+from .support.schemes import exchange
 
 NAMES = [name for name, facts in FACTS.items() if facts.family in ("saber", "sable")]
 

@@ -7,17 +7,15 @@ import torchpqc
 from torchpqc import from_bytes, ops, reference, to_bytes
 from torchpqc.reference.codes import attempt_bytes
 
+from ..support.facts import FACTS
+from ..support.nist import encapsulate_officially, nist_digest, nist_seeds
 from ..support.schemes import (
-    FACTS,
-    encapsulate_officially,
     every_modest_name,
     every_name,
     every_name_and_backend,
     every_scheme,
     every_scheme_and_quick_backend,
     exchange,
-    nist_digest,
-    nist_seeds,
     seeded,
 )
 

@@ -14,9 +14,9 @@ from torchpqc import chunks, ops, reference, to_bytes
 from torchpqc.ops import _native
 
 from ..support.backends import REAL
+from ..support.facts import FACTS
 from ..support.layouts import batches, broadcastable, laid_out, offset
 from ..support.schemes import (
-    FACTS,
     budget_for,
     distinct,
     every_family,
@@ -135,7 +135,7 @@ def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
     per_row = {kernel: three[kernel] - two[kernel] for kernel in two}
     assert many == {kernel: 3 * (two[kernel] + 10 * per_row[kernel]) for kernel in two}
     per_key = sum(two.values()) - 2 * sum(per_row.values())
-    assert per_key > min(kem.public_key_bytes, 6000)
+    assert per_key > min(kem.public_key_bytes, 6000)  # McEliece expands only its secret key.
 
 
 def peak_scratch(call):

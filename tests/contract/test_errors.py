@@ -11,7 +11,8 @@ import torch
 import torchpqc
 from torchpqc import InvalidInputError, reference, to_bytes
 
-from ..support.schemes import FACTS, QUICK, every_family, every_name, every_scheme, exchange
+from ..support.facts import FACTS
+from ..support.schemes import QUICK, every_family, every_name, every_scheme, exchange
 
 
 def raises(kind, *phrases):

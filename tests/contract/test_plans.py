@@ -13,9 +13,9 @@ from torchpqc import InvalidInputError, chunks, ops
 from torchpqc.ops import _native, _plans
 from torchpqc.ops._secrets import Wiping
 
+from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS
 from ..support.schemes import (
-    FACTS,
     budget_for,
     distinct,
     every_family,

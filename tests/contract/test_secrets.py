@@ -14,8 +14,9 @@ import torchpqc
 from torchpqc import chunks, ops
 from torchpqc.ops import _native
 
+from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS, offset
-from ..support.schemes import FACTS, QUICK, distinct, every_path, every_scheme, exchange
+from ..support.schemes import QUICK, distinct, every_path, every_scheme, exchange
 
 
 @every_scheme
@@ -161,9 +162,7 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
     launch = _native.launch
     x = exchange(kem, 3, device=device)
     for operation in operations(kem, x)[1:]:  # The first makes public keys that nobody learns.
-        for failing in itertools.count(
-            step=1 + 2 * (kem.ciphertext_bytes + kem.public_key_bytes > 2**16)
-        ):
+        for failing in itertools.count():
             launches = itertools.count()
 
             def faulty(kernel, *args, launches=launches, failing=failing):

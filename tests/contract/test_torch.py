@@ -8,7 +8,8 @@ import torch
 import torchpqc
 from torchpqc.operations import OPERATIONS
 
-from ..support.schemes import FACTS, distinct, every_family, every_scheme, exchange, keygen_waits
+from ..support.facts import FACTS
+from ..support.schemes import distinct, every_family, every_scheme, exchange, keygen_waits
 
 
 @pytest.fixture(autouse=True)
