@@ -116,11 +116,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         print(f"Using the CPU: {obstacle}.")
         device = "cpu"
     rows, most_bytes = (262144, 2**31) if device == "cuda" else (16384, 2**25)
-    demo(
-        kem,
-        torch.device(device),
-        args.batch or min(rows, most_bytes // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1),
-    )
+    fitting = most_bytes // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1
+    demo(kem, torch.device(device), args.batch or min(rows, fitting))
 
 
 if __name__ == "__main__":

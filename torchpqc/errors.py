@@ -90,6 +90,8 @@ def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
     got, expected = shape[-1], scheme.size(field)
     if own := scheme.size_hint(field, got):
         return f". {own}"
+    if (field, got) == ("inner_ciphertext", scheme.ciphertext_bytes):
+        return f". The inner ciphertext has no salt: drop the last {got - expected} bytes"
     fields = ("public_key", "secret_key", "ciphertext", "shared_secret")
     if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
         hint = f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"

@@ -88,6 +88,9 @@ def test_likely_slips_are_named(kem):
     if kem.keygen_seed_bytes != kem.secret_key_bytes:
         with raises(ValueError, "secret_key: ", "size of a seed", "keygen_from_seed"):
             kem.decapsulate(x.keygen_seed, x.ciphertext)
+    if salt := kem.ciphertext_bytes - kem.hazmat.ciphertext_bytes:
+        with raises(ValueError, "ciphertext: ", f"no salt: drop the last {salt} bytes"):
+            kem.hazmat.decrypt(x.secret_key, x.ciphertext)
     with raises(TypeError, "check: expected True or False, got NoneType"):
         kem.encapsulate(x.public_key, check=None)
     with raises(TypeError, "batch: expected an int or a shape, got Tensor", "_from_seed"):

@@ -63,8 +63,6 @@ class Frodo(Scheme):
     def size_hint(self, field: str, size: int) -> str | None:
         if (field, size) == ("ciphertext", self.inner_ciphertext_bytes):
             return "That size has no salt: it belongs to eFrodoKEM, or to FrodoKEM of round 3"
-        if (field, size) == ("inner_ciphertext", self.ciphertext_bytes):
-            return f"The inner ciphertext has no salt: drop the last {self.salt_bytes} bytes"
         return None
 
     def scratch_bytes(self) -> tuple[int, int]:

@@ -105,8 +105,6 @@ class Hqc(Scheme):
         }
         if (field, size) in older:
             return f"That size belongs to an older revision. {_WHY}"
-        if (field, size) == ("inner_ciphertext", self.ciphertext_bytes):
-            return f"The inner ciphertext has no salt: drop the last {SALT_BYTES} bytes"
         if field in ("message", "encapsulation_seed") and size == 32:
             return f"A message has {self.k} bytes at this level, and a seed is one and a salt"
         return None

@@ -66,10 +66,7 @@ class McEliece(Scheme):
         self.ciphertext_bytes = vector_bytes(r)
         self.message_bytes = n // 8
         if r % 8:
-            self.checks = {
-                "public_key": _padding_check(k),
-                "ciphertext": _padding_check(r),
-            }
+            self.checks = {"public_key": _padding_check(k), "ciphertext": _padding_check(r)}
 
     def size_hint(self, field: str, size: int) -> str | None:
         if (field, size) == ("ciphertext", self.ciphertext_bytes + 32):
@@ -83,10 +80,8 @@ class McEliece(Scheme):
         return "This encryption takes no coins: leave them out" if field == "coins" else None
 
     def scratch_bytes(self) -> tuple[int, int]:
-        word = 2**self.m // 8
-        return self.m * word + self.secret_key_bytes, 2 * word + 2 * padded_bytes(
-            self.n
-        ) + 12 * self.t
+        word, error = 2**self.m // 8, padded_bytes(self.n)
+        return self.m * word + self.secret_key_bytes, 2 * word + 2 * error + 12 * self.t
 
     def keygen_scratch_bytes(self) -> int:
         square = self.r * vector_bytes(self.r + self.spare)

@@ -39,7 +39,7 @@ class Scheme(ABC):
 
     An algorithm that takes a key comes in two halves. The method does what depends on the key
     alone, and returns the step for the rows. A key that many rows share has size 1 in their
-    dimensions, and ops broadcast it: that is the whole one-key fast path.
+    dimensions, and ops broadcast it. `under_shared_keys` may expand such a key further.
     """
 
     name: str
