@@ -126,6 +126,13 @@ class KEM:
             errors.require_device(torch.device(device))
         return KeyPair(*OPERATIONS["keygen"](randomness.token(device), self.name, shape))
 
+    def keygen_seed(self, batch: Batch = (), *, device: torch.device | str | None = None) -> Tensor:
+        """Fresh seeds for `keygen_from_seed`, for keys that are stored as their seeds."""
+        shape = (*errors.batch_shape(batch), self.keygen_seed_bytes)
+        if device is not None:
+            errors.require_device(torch.device(device))
+        return randomness.fill_random_(torch.empty(shape, dtype=torch.uint8, device=device))
+
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
         """The key pair of each seed. A seed is as secret as its key, and must be uniform."""
         name = "keygen_from_seed_waiting" if self._keygen_waits else "keygen_from_seed"

@@ -33,6 +33,12 @@ def test_every_row_of_every_call_and_chunk_has_its_own_secrets(kem, device):
     assert distinct(*secrets)
 
 
+def test_keygen_seeds_are_fresh_and_make_keys(kem, device):
+    seeds = [kem.keygen_seed((2, 3), device=device) for _ in range(2)]
+    assert distinct(*seeds)
+    assert kem.keygen_from_seed(seeds[0]).public_key.shape == (2, 3, kem.public_key_bytes)
+
+
 def test_torchs_generator_is_left_alone(kem, device):
     state = torch.get_rng_state if device == "cpu" else torch.cuda.get_rng_state
     before = state()
