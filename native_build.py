@@ -144,7 +144,7 @@ def _cuda_kernels(build: Build, nvcc: Path, gpus: list[str]) -> list[Path]:
         number = gpu.removesuffix("+PTX").replace(".", "")
         codes = [f"sm_{number}"] + [f"compute_{number}"] * gpu.endswith("+PTX")
         command += [f"-gencode=arch=compute_{number},code={code}" for code in codes]
-    return [build.compile(source, command) for source in sorted(CSRC.glob("*/cuda.cu"))]
+    return [build.compile(source, command) for source in sorted(CSRC.glob("*/*.cu"))]
 
 
 def _package_folder(name: str) -> Path:

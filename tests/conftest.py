@@ -8,6 +8,7 @@ if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")
 
 import torchpqc
+from torchpqc import tuning_file
 from torchpqc.ops import _plans
 
 pytest.register_assert_rewrite("tests.support")
@@ -36,6 +37,14 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def _own_tuning_file(monkeypatch, tmp_path_factory, request):
+    """No test sees the user's, or another test's."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{id(request.node)}"
+    monkeypatch.setenv("TORCHPQC_CACHE_DIR", str(folder))
+    monkeypatch.setattr(tuning_file, "_loaded", {})
 
 
 @pytest.fixture

@@ -42,7 +42,8 @@ def test_the_demo_fails_when_secrets_differ():
     [
         (["--scheme", "ML-KEM-769"], "Did you mean ML-KEM-768"),
         (["--batch", "0"], "--batch: expected 1 or more"),
-        (["--device", "cuda"], "--device cuda: "),
+        (["--device", "cuda"], "--device: cannot use cuda: "),
+        (["--device", "tpu"], "--device: expected cpu, cuda or cuda:N"),
     ],
 )
 def test_wrong_arguments(capsys, monkeypatch, arguments, message):

@@ -5,6 +5,8 @@ from .base import KEM, Encapsulation, KeyPair, kem, schemes
 from .convert import from_bytes, to_bytes
 from .errors import InvalidInputError
 from .randomness import fill_random_
+from .streaming import stream
+from .tuning import Tuning, tune, tuned_batch
 
 __version__ = "0.1.0"
 
@@ -13,10 +15,14 @@ __all__ = [
     "Encapsulation",
     "InvalidInputError",
     "KeyPair",
+    "Tuning",
     "fill_random_",
     "from_bytes",
     "kem",
     "ops",
     "schemes",
+    "stream",
     "to_bytes",
+    "tune",
+    "tuned_batch",
 ]

@@ -1,8 +1,9 @@
-"""python -m torchpqc: a demonstration, and a report on the installation."""
+"""python -m torchpqc: a demonstration, tuning, and a report on the installation."""
 
 import argparse
 import importlib.metadata
 import platform
+import re
 import statistics
 import sys
 import time
@@ -13,19 +14,19 @@ import torch
 
 import torchpqc
 
-from . import _C
+from . import _C, devices, tuning_file
+from .tuning.objectives import COSTS
+from .tuning.trials import OPERATIONS
 
 T = TypeVar("T")
+
+_USUAL_SCHEME = "ML-KEM-768"
 
 
 def _why_no_gpu() -> str | None:
     """None if the kernels run on the current GPU."""
-    if not _C.nvcc:
-        return "torchpqc was built with TORCHPQC_CPU_ONLY"
-    if not torch.backends.cuda.is_built():
-        return "this torch was built without CUDA"
-    if not torch.cuda.is_available():
-        return "torch finds no GPU"
+    if obstacle := devices.why_no_gpu():
+        return obstacle
     try:
         torchpqc.kem("ML-KEM-768").keygen(device="cuda")
     except RuntimeError as error:
@@ -60,6 +61,10 @@ def info() -> None:
     if obstacle is None:
         facts["cuda"] = f"runs on {_describe(torch.device('cuda'))}"
         facts["cuda methods"] = ", ".join(torchpqc.ops.methods("cuda"))
+    usable = map(devices.working_device, ["cpu"] if obstacle else ["cuda", "cpu"])
+    tuned = (f"{e.scheme} on {device}" for device in usable for e in tuning_file.entries(device))
+    facts["tuned"] = ", ".join(dict.fromkeys(tuned)) or "nothing"
+    facts["tuning file"] = str(tuning_file.path())
     facts["schemes"] = ", ".join(torchpqc.schemes())
     for name, fact in facts.items():
         print(f"{name:14}{fact}")
@@ -89,35 +94,82 @@ def demo(kem: torchpqc.KEM, device: torch.device, batch: int) -> None:
     print(f"Both sides agree on all {2 * batch:,} shared secrets.")
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def _demo(args: argparse.Namespace, device: torch.device) -> None:
+    kem = torchpqc.kem(args.scheme)
+    if args.batch is not None and args.batch < 1:
+        raise ValueError(f"batch: expected 1 or more, got {args.batch}")
+    rows, most_bytes = (262144, 2**31) if device.type == "cuda" else (16384, 2**25)
+    fitting = most_bytes // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1
+    demo(kem, device, args.batch or min(rows, fitting))
+
+
+def _tune(args: argparse.Namespace, device: torch.device) -> None:
+    names = args.scheme or [_USUAL_SCHEME]
+    for kem in list(map(torchpqc.kem, torchpqc.schemes() if names == ["all"] else names)):
+        try:
+            found = torchpqc.tune(
+                kem,
+                device=device,
+                objective=args.objective,
+                latency_budget=args.latency_budget,
+                operations=args.operation or OPERATIONS,
+                one_key=args.one_key,
+                seconds=args.seconds,
+                triton=args.triton,
+                save=args.save,
+            )
+        except KeyboardInterrupt:
+            kept = " The operations that had finished are saved." * args.save
+            print(f"Stopped.{kept}", file=sys.stderr)
+            sys.exit(130)
+        except OSError as error:
+            sys.exit(f"Cannot save the tuning: {error}")
+        print(found, end="\n\n", flush=True)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m torchpqc", description=torchpqc.__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="say what was built and what will run")
     shown = commands.add_parser("demo", help="run, verify and time a large batch of exchanges")
-    shown.add_argument("--scheme", default="ML-KEM-768", help="default: %(default)s")
-    shown.add_argument("--device", choices=["cpu", "cuda"], help="default: the best there is")
+    tuned = commands.add_parser("tune", help="find and save what suits this device")
+    for command, run in ((shown, _demo), (tuned, _tune)):
+        command.set_defaults(run=run, refuse=command.error)
+        command.add_argument("--device", help="cpu, cuda or cuda:N; default: the best there is")
+
+    shown.add_argument("--scheme", default=_USUAL_SCHEME, help="default: %(default)s")
     shown.add_argument(
         "--batch", type=int, help="default: 262144 on a GPU and 16384 on a CPU, or fewer long rows"
     )
-    args = parser.parse_args(argv)
+    add = tuned.add_argument
+    add("--scheme", action="append", help=f"may be repeated, or all; default: {_USUAL_SCHEME}")
+    add("--operation", action="append", choices=OPERATIONS, help="may be repeated; default: all")
+    add("--objective", choices=COSTS, help="default: latency/throughput")
+    add("--latency-budget", type=float, metavar="SECONDS", help="the best throughput within it")
+    add("--one-key", action="store_true", help="for batches whose rows share a key")
+    add("--seconds", type=float, default=30, help="for each scheme; default: %(default)s")
+    add("--triton", action="store_true", help="also try methods not checked for constant time")
+    add("--no-save", dest="save", action="store_false", help="only report")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
     if args.command == "info":
         return info()
-
-    try:
-        kem = torchpqc.kem(args.scheme)
-    except ValueError as error:
-        shown.error(str(error).replace("name:", "--scheme:", 1))
-    if args.batch is not None and args.batch < 1:
-        shown.error(f"--batch: expected 1 or more, got {args.batch}")
-    device = args.device or "cuda"
-    if device == "cuda" and (obstacle := _why_no_gpu()):
-        if args.device:
-            shown.error(f"--device cuda: {obstacle}")
+    if args.device is None and (obstacle := _why_no_gpu()):
         print(f"Using the CPU: {obstacle}.")
-        device = "cpu"
-    rows, most_bytes = (262144, 2**31) if device == "cuda" else (16384, 2**25)
-    fitting = most_bytes // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1
-    demo(kem, torch.device(device), args.batch or min(rows, fitting))
+        args.device = "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", args.device or "cuda"):
+        args.refuse(f"--device: expected cpu, cuda or cuda:N, got {args.device}")
+    try:
+        args.run(args, devices.working_device(args.device))
+    except ValueError as error:
+        argument, _, cause = str(error).partition(": ")
+        argument = "scheme" if argument == "name" else argument
+        if argument not in args:
+            raise
+        args.refuse(f"--{argument.replace('_', '-')}: {cause}")
 
 
 if __name__ == "__main__":

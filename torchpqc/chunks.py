@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .families.scheme import Scheme, Step
+from .ops import _settings
 from .ops._secrets import Wiping
 from .ops._shapes import Shape
 
@@ -16,10 +17,9 @@ Index = tuple[slice, ...]
 
 def scratch_budget(device: torch.device) -> int:
     """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin."""
-    if device.type == "cuda":
-        return 1920 << 20
-    # Enough to hide the host's work, yet little enough to stay near the cores' caches.
-    return min(4 * torch.get_num_threads(), 224) << 20
+    # On a CPU, enough to hide the host's work, yet little enough to stay near the cores' caches.
+    usual, most = (1920, 1920) if device.type == "cuda" else (4 * torch.get_num_threads(), 224)
+    return int(min(usual * _settings.in_force().chunk, most) * 2**20)
 
 
 def pieces(shape: Shape, limit: int) -> list[Index]:
@@ -32,13 +32,13 @@ def pieces(shape: Shape, limit: int) -> list[Index]:
     return list(itertools.product(*reversed(cuts)))
 
 
-def _cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
+def cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
     """Each tensor's part of a piece. What is broadcast stays whole."""
     parts = []
     for tensor in tensors:
         sizes = tensor.shape[:-1]
         cuts = zip(sizes, index[len(batch) - len(sizes) :], strict=True)
-        parts.append(tensor[tuple(slice(None) if size == 1 else cut for size, cut in cuts)])
+        parts.append(tensor[tuple(slice(None) if size == 1 else part for size, part in cuts)])
     return parts
 
 
@@ -73,12 +73,12 @@ def run(
     row_pieces = pieces(shared, (budget - key_bytes) // row_bytes)
     for key_piece in pieces(keys, budget // (key_bytes + math.prod(shared) * row_bytes)):
         with Wiping():
-            step = expand(None if key is None else _cut([key], batch, key_piece)[0])
+            step = expand(None if key is None else cut([key], batch, key_piece)[0])
             for row_piece in row_pieces:
                 both = zip(keys, key_piece, row_piece, strict=True)
                 index = tuple(of_rows if own == 1 else of_keys for own, of_keys, of_rows in both)
                 with Wiping():
-                    step(*_cut(tensors, batch, index))
+                    step(*cut(tensors, batch, index))
             del step  # It holds the expanded keys, and the next ones need the room.
 
 

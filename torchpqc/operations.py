@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import chunks, errors, randomness
+from . import chunks, errors, randomness, tuning_file
 from .families import SCHEMES
 from .families.scheme import Scheme, Step
-from .ops import _plans
+from .ops import _plans, _settings
 from .ops._library import define
 from .ops._secrets import declassify, wipe
 from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
@@ -97,19 +97,24 @@ class Operation:
         outputs = self.allocate(scheme, batch, device)
         distinct = {field: unexpanded(tensor) for field, tensor in inputs.items()}
         verdicts = {field: _verdicts(distinct[field]) for field in checked}
+        rows, count = list(distinct.values()), math.prod(batch)
+        key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
+        shared = key is not None and key.shape[:-1].numel() < count
+        settings = _settings.current.get() or tuning_file.settings_for(
+            device, scheme.name, self.algorithm, shared, count
+        )
 
         def composition() -> None:
             for field, ok in verdicts.items():
                 chunks.run_check(scheme.checks[field].step, distinct[field], ok)
-            rows = list(distinct.values())
-            key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
-            rows = [tensor.expand(*batch, -1) for tensor in rows]
-            shared = key is not None and key.shape[:-1].numel() < math.prod(batch)
+            expanded = [tensor.expand(*batch, -1) for tensor in rows]
             form = scheme.under_shared_keys if shared else scheme
-            chunks.run(form, batch, key, self.expander(form), rows + outputs)
+            chunks.run(form, batch, key, self.expander(form), expanded + outputs)
 
         try:
-            self.perform(scheme, composition, [*outputs, *verdicts.values(), *distinct.values()])
+            buffers = [*outputs, *verdicts.values(), *distinct.values()]
+            with _settings.Using(settings):
+                self.perform(scheme, composition, buffers)
             # Only now, so that a GPU has all of its work while the host waits.
             for field, ok in verdicts.items():
                 if not declassify(ok.all(), "the verdict of an input check is public"):

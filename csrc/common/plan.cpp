@@ -1,6 +1,9 @@
 #include "common/plan.h"
 
 #include <algorithm>
+#include <bitset>
+
+#include "common/lanes.h"
 
 namespace torchpqc {
 namespace {
@@ -49,16 +52,42 @@ struct Reader {
   }
 };
 
+#ifndef TORCHPQC_CUDA
+struct NoLanes {
+  explicit NoLanes(Stream) {}
+  Stream stream(int) { return {}; }
+  void mark(int, int) {}
+  void await(int, int) {}
+};
+using Streams = NoLanes;
+#else
+using Streams = Lanes;
+#endif
+
 }  // namespace
 
 void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
             std::optional<Stream> stream) {
-  for (Reader reader{plan, buffers}; !reader.words.empty();) {
+  Reader reader{plan, buffers};
+  std::optional<Streams> lanes;
+  if (reader.number(2) && stream) lanes.emplace(*stream);
+  std::bitset<Lanes::kMostMarks> marked;
+  while (!reader.words.empty()) {
+    const int lane = reader.number(Lanes::kMost);
+    if (lanes) stream = lanes->stream(lane);
+    for (const uint64_t mark : reader.list()) {
+      Call::require(mark < marked.size() && marked[mark], "the plan is damaged");
+      if (lanes) lanes->await(lane, mark);
+    }
+    const int mark = reader.number(Lanes::kMostMarks + 1) - 1;
     const auto kernel = std::next(kernels().begin(), reader.number(kernels().size()));
     const Target target{Isa(reader.number(int(Isa::kAvx512) + 1)), stream};
     const auto params = reader.list();
     Call call{reader.operands(), reader.operands(), {params.begin(), params.end()}, target};
     Call::require(kernel->second(call) == 0, "the plan does not fit these buffers");
+    if (mark < 0) continue;
+    marked[mark] = true;
+    if (lanes) lanes->mark(lane, mark);
   }
 }
 

@@ -5,10 +5,10 @@
 
 namespace torchpqc {
 
-// Runs the steps of a plan, which torchpqc/ops/_plans.py writes. A list is its length and then its
-// items. A step is: kernel (its place in kernels()), Isa, [parameter], [output], [input]. An
-// operand is: buffer, offset in bytes, Dtype, [size], [stride]. One that leaves its buffer is
-// refused.
+// Runs a plan, which torchpqc/ops/_plans.py writes: whether it has several lanes, then its steps.
+// A list is its length and then its items. A step is: lane, [mark to await], 1 + the mark to set
+// afterwards or 0, kernel (its place in kernels()), Isa, [parameter], [output], [input]. An operand
+// is: buffer, offset in bytes, Dtype, [size], [stride]. One that leaves its buffer is refused.
 void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
             std::optional<Stream> stream);
 

@@ -20,7 +20,8 @@ import torch
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
 from torchpqc.ops import _methods, _native, _plans
-from torchpqc.ops._recording import _DTYPES
+from torchpqc.ops._plans import _DTYPES
+from torchpqc.ops._shapes import Footprint
 
 from .tools import missing, program
 
@@ -29,7 +30,7 @@ FORWARD, REVERSED = BOTH_ORDERS = -1, -2
 CUDA_METHODS = [m for m in _methods.methods("cuda") if m not in ("native", "composed", "triton")]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 FLAGS = {"sanitized": ["-O1", *SANITIZERS], "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"]}
-REPLACED = {"secret.cpp", "system_random.cpp"}  # By main.cpp.
+LEFT_OUT = {"secret.cpp", "system_random.cpp", "plan.cpp"}  # main.cpp has its own, or no need.
 
 
 class KernelFaultError(AssertionError):
@@ -65,7 +66,7 @@ def objects(tool):
     found = native_build.cpu_kernels(build) + [
         build.compile(source, compiler(tool), suffix=f".{tool}.o")
         for source in sorted(sources)
-        if source.name not in REPLACED
+        if source.name not in LEFT_OUT
     ]
     build.run()
     return found
@@ -89,9 +90,7 @@ def counted(values):
 
 
 def extent(tensor):
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    last = sum((size - 1) * stride for size, stride in steps)
-    return (last + 1) * tensor.element_size() if tensor.numel() else 0
+    return Footprint.of(tensor).span
 
 
 def describe(tensors, fill=None):

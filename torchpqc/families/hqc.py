@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .. import ops
-from ..ops._methods import forced_method
+from ..ops._methods import any_in_force
 from ..ops.gf2 import vector_bytes
 from ..ops.weight import padded_bytes
 from .scheme import Check, Scheme, Status, Step, public_rows, secret_rows, split
@@ -111,7 +111,7 @@ class Hqc(Scheme):
 
     def scratch_bytes(self) -> tuple[int, int]:
         vector, hashes = padded_bytes(self.n), 512
-        product = 4 * vector if forced_method() == "triton" else 0
+        product = 4 * vector if any_in_force("triton") else 0
         return 4 * vector + product + hashes, 7 * vector + product + 12 * self.wr + hashes
 
     def spare_bits_check(self, pk: Tensor, ok: Tensor) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from . import _native, _recording
+from . import _native, _recording, _settings
 from ._methods import choose, use_method
 from ._secrets import Wiping, scratch
 from ._shapes import Shape, broadcast, unexpanded
@@ -15,10 +15,6 @@ SHAPES_ONLY = "shapes only"  # The method of a fake kernel.
 MAX_ROW_BYTES = 2**28
 _MAX_ROWS = 2**31 - 1
 _MAX_PARTS = 4
-
-# Below this many Keccak states, a warp for each is quicker than a thread. On an H200 a permutation
-# takes a thread 4.5 us, and warps 2.2 us for 528 states, 3.6 us for 1,152 and 5.3 us for 2,304.
-_FEW_STATES = 1700
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -102,7 +98,7 @@ class Call:
         """Whether a GPU should spread each Keccak state over a warp."""
         if self.method != "native":
             return self.method == "warp"
-        return math.prod(self.batch) * states_per_row < _FEW_STATES
+        return math.prod(self.batch) * states_per_row < _settings.in_force().few_states
 
     def launch(self, kernel: str, *params: int) -> None:
         """Runs a native kernel. Operands that it cannot use in place pass through wiped copies."""

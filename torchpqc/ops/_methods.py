@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 import torch
 
+from . import _settings
 from ._native import INSTRUCTION_SETS
 
 # What each op offers besides its native kernels.
@@ -58,10 +59,17 @@ def forced_method() -> str | None:
     return _forced.get()
 
 
+def any_in_force(*methods: str) -> bool:
+    """Whether some op that is not told its method may get one of these."""
+    if forced := _forced.get():
+        return forced in methods
+    return any(method in methods for _, method in _settings.in_force().methods)
+
+
 def choose(op: str, asked: str | None, device: torch.device) -> str:
     method = _forced.get() if asked is None else asked
     if method is None:
-        return "native"
+        return _settings.in_force().method(op) or "native"
     if _runs_on(method, device.type):
         if method in _offered(op):
             return method

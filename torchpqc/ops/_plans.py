@@ -7,20 +7,40 @@ So a plan holds no data, only that schedule, with all scratch laid out in one ar
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from . import _native
+from . import _lanes, _native, _settings
 from ._methods import forced_method
-from ._recording import Recording
+from ._recording import Recording, Step
 from ._secrets import Wiping, wipe
 
+_DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
 
-class _Plan(NamedTuple):
-    steps: Tensor
+
+@dataclass
+class _Plan:
+    steps: list[Step]
     arena_bytes: int
+    lanes: int
+
+    @functools.cached_property
+    def words(self) -> Tensor:
+        """The form that csrc/common/plan.h reads. A shape that comes only once never needs it."""
+        placements = _lanes.place(self.steps, self.lanes)
+        awaited = {j for placement in placements for j in placement.waits}
+        words = [int(any(placement.lane for placement in placements))]
+        for i, (step, (lane, waits)) in enumerate(zip(self.steps, placements, strict=True)):
+            words += (lane, len(waits), *waits, i + 1 if i in awaited else 0)
+            words += (step.kernel, step.isa, len(step.params), *map(int, step.params))
+            for operands in (step.outputs, step.inputs):
+                words.append(len(operands))
+                for each in operands:
+                    words += (each.buffer, each.offset, _DTYPES[each.dtype])
+                    words += (len(each.shape), *each.shape, len(each.shape), *each.strides)
+        return torch.tensor(words, device="cpu")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -34,19 +54,20 @@ def run(label: Hashable, composition: Callable[[], None], tensors: Sequence[Tens
 
     It may use ops, views, scratch and these tensors, and the label must tell all else about it.
     """
-    device = tensors[0].device
+    device, settings = tensors[0].device, _settings.in_force()
     layouts = [(t.shape, t.stride(), t.data_ptr() % _native.ALIGNMENT) for t in tensors]
-    slot = _slot(label, forced_method(), device, *layouts)
+    slot = _slot(label, forced_method(), settings, device, *layouts)
     if not slot:
         with Recording(tensors) as recording, Wiping():
             composition()
-        if steps := recording.steps:
-            slot[:] = [_Plan(torch.tensor(steps, device="cpu"), recording.arena_bytes)]
+        if recording.steps:
+            lanes = settings.lanes if device.type == "cuda" else 1
+            slot[:] = [_Plan(recording.steps, recording.arena_bytes, lanes)]
         return
     plan = slot[0]
     arena = torch.empty(plan.arena_bytes, dtype=torch.uint8, device=device)
     try:
-        _native.replay(plan.steps, [arena, *tensors])
+        _native.replay(plan.words, [arena, *tensors])
     except BaseException:
         wipe([arena])  # The plan's own wipes may not have run.
         raise

@@ -1,17 +1,41 @@
-"""Writes down launches in the form that csrc/common/plan.h reads."""
+"""Writes down the launches of a composition, with each operand as a place in a buffer."""
 
+import functools
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-_MOST_WORDS = 20_000  # Some 500 launches. More come from many chunks, whose work hides the host's.
+from ._shapes import Footprint, Shape
+
+_MOST_STEPS = 500  # More come from many chunks, whose work hides the host's.
 _ARENA, _ARENA_STEP = 0, 256
-_DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
 
 current: ContextVar["Recording | None"] = ContextVar("torchpqc recording", default=None)
+
+
+@dataclass
+class Operand:
+    buffer: int
+    offset: int
+    dtype: torch.dtype
+    shape: Shape
+    strides: Shape
+
+    @functools.cached_property
+    def footprint(self) -> Footprint:
+        return Footprint.at(self.offset, self.shape, self.strides, self.dtype.itemsize)
+
+
+class Step(NamedTuple):
+    kernel: int
+    isa: int
+    params: Sequence[int]
+    outputs: list[Operand]
+    inputs: list[Operand]
 
 
 class _Region(NamedTuple):
@@ -21,16 +45,15 @@ class _Region(NamedTuple):
 
 
 def _addresses(tensor: Tensor) -> range:
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    elements = sum((size - 1) * stride for size, stride in steps) + 1 if tensor.numel() else 0
-    return range(tensor.data_ptr(), tensor.data_ptr() + elements * tensor.element_size())
+    start, span, _, _ = Footprint.of(tensor)
+    return range(start, start + span)
 
 
 class Recording:
     """A scope. Afterwards `steps` is the plan, or empty if no plan can hold what happened."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
-        self.steps: list[int] = []
+        self.steps: list[Step] = []
         self.arena_bytes = 0
         self._regions = [_Region(_addresses(t), i, 0) for i, t in enumerate(tensors, _ARENA + 1)]
         self._top = 0
@@ -65,15 +88,14 @@ class Recording:
         outputs: Sequence[Tensor],
         inputs: Sequence[Tensor],
     ) -> None:
-        self.steps += (kernel, isa, len(params), *map(int, params))
-        for operands in (outputs, inputs):
-            self.steps.append(len(operands))
-            for tensor in operands:
+        step = Step(kernel, isa, params, [], [])
+        for operands, tensors in ((step.outputs, outputs), (step.inputs, inputs)):
+            for tensor in tensors:
                 if (place := self._locate(tensor)) is None:
                     return abandon()
-                rank, dtype = tensor.dim(), _DTYPES[tensor.dtype]
-                self.steps += (*place, dtype, rank, *tensor.shape, rank, *tensor.stride())
-        if len(self.steps) > _MOST_WORDS:
+                operands.append(Operand(*place, tensor.dtype, tensor.shape, tensor.stride()))
+        self.steps.append(step)
+        if len(self.steps) > _MOST_STEPS:
             abandon()
 
     def _locate(self, tensor: Tensor) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from torch import Tensor, int16, uint8
 
 from ._call import Call
 from ._library import op
-from ._methods import forced_method
+from ._methods import any_in_force
 from .encode import compress, decompress, pack, packed_bytes, polynomials, unpack
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
@@ -38,7 +38,7 @@ class Params(NamedTuple):
 
     def scratch_bytes(self) -> int:
         """The most that one of these ops allocates for a row, besides its results."""
-        return (9 * self.k + 10) * 2 * N if forced_method() in _COMPOSED else 0
+        return (9 * self.k + 10) * 2 * N if any_in_force(*_COMPOSED) else 0
 
 
 PARAMS = {2: Params(2, 3, 2, 10, 4), 3: Params(3, 2, 2, 10, 4), 4: Params(4, 2, 2, 11, 5)}

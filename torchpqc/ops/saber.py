@@ -12,7 +12,7 @@ from torch import Tensor, uint8
 
 from ._call import Call
 from ._library import op
-from ._methods import forced_method
+from ._methods import any_in_force
 from .encode import pack, packed_bytes, polynomials, unpack
 from .poly import N
 from .sample import sample_binomial
@@ -53,7 +53,7 @@ class Params(NamedTuple):
 
     def scratch_bytes(self) -> int:
         """The most that one of these ops allocates for a row, besides its results."""
-        return (self.rank + 3) ** 2 * 2 * N if forced_method() in _COMPOSED else 0
+        return (self.rank + 3) ** 2 * 2 * N if any_in_force(*_COMPOSED) else 0
 
 
 PARAMS = {  # By whether it is Sable, and the rank.

@@ -1,0 +1,47 @@
+"""The choices that change how fast a KEM operation runs, and never its bytes."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+MOST_LANES = 4  # As in csrc/common/lanes.h.
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The scratch of a chunk, as a multiple of the device's usual amount.
+    chunk: float = 1
+    # Below this many Keccak states, each gets a warp and not a thread. On an H200 a permutation
+    # takes a thread 4.5 us, and warps 2.2 us for 528 states, 3.6 us for 1,152 and 5.3 us for 2,304.
+    few_states: int = 1700
+    # The streams of a GPU on which independent kernels run side by side.
+    lanes: int = MOST_LANES
+    # Pairs of an op and its method, for those that do not take "native".
+    methods: tuple[tuple[str, str], ...] = ()
+
+    def method(self, op: str) -> str | None:
+        return dict(self.methods).get(op)
+
+
+DEFAULTS = Settings()
+
+# None outside a KEM operation, unless tuning or a benchmark overrules what is saved.
+current: ContextVar[Settings | None] = ContextVar("torchpqc settings", default=None)
+
+
+def in_force() -> Settings:
+    return current.get() or DEFAULTS
+
+
+class Using:
+    """A scope in which some settings are in force."""
+
+    __slots__ = ("_settings", "_token")
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def __enter__(self) -> None:
+        self._token = current.set(self._settings)
+
+    def __exit__(self, *_: object) -> None:
+        current.reset(self._token)

@@ -1,0 +1,115 @@
+"""Finds the batch size and the settings that suit this device, after Ono, Bian and Sato."""
+
+import math
+import numbers
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from .. import errors, tuning_file
+from ..base import KEM
+from ..devices import hardware, working_device
+from ..ops._methods import forced_method
+from . import objectives
+from .report import Tuning
+from .search import Clock, Search
+from .trials import OPERATIONS, Trial
+
+__all__ = ["Tuning", "tune", "tuned_batch"]
+
+_REACH = 2  # Settings serve batches within this factor of the one that they were measured at.
+
+
+def _as_kem(kem: KEM | str) -> KEM:
+    if not isinstance(kem, KEM | str):
+        raise TypeError(f"kem: expected a KEM or its name, got {type(kem).__name__}")
+    return KEM(kem) if isinstance(kem, str) else kem
+
+
+def _require_operation(argument: str, name: object) -> None:
+    if name not in OPERATIONS:
+        raise ValueError(f"{argument}: expected one of {', '.join(OPERATIONS)}, got {name!r}")
+
+
+def _require_seconds(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name}: expected a number of seconds, got {type(value).__name__}")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name}: expected a finite number of seconds above 0, got {value}")
+
+
+def tune(
+    kem: KEM | str,
+    *,
+    device: torch.device | str | None = None,
+    objective: str | Callable[[float, float], float] | None = None,
+    latency_budget: float | None = None,
+    operations: Sequence[str] = OPERATIONS,
+    one_key: bool = False,
+    seconds: float = 30,
+    triton: bool = False,
+    save: bool = True,
+    progress: bool | None = None,
+) -> Tuning:
+    """Searches each operation's batch and settings, and saves the settings for later calls.
+
+    The objective is "latency/throughput" (the default), "throughput", "latency", or a function of
+    the latency in seconds and the rows a second, to be minimised. A `latency_budget` in seconds
+    asks for the best throughput within it. `triton` admits methods that are not checked for
+    constant time. The progress bar shows on a terminal, unless `progress` says otherwise.
+
+    Each operation is saved as it ends, so a KeyboardInterrupt loses only the one at hand.
+    """
+    from tqdm import tqdm
+
+    kem, device = _as_kem(kem), working_device(device)
+    _require_seconds("seconds", seconds)
+    if latency_budget is not None:
+        _require_seconds("latency_budget", latency_budget)
+    goal = objectives.parse(objective, latency_budget)
+    names = list(dict.fromkeys([operations] if isinstance(operations, str) else operations))
+    for name in names or [""]:
+        _require_operation("operations", name)
+    for flag, value in {"one_key": one_key, "triton": triton, "save": save}.items():
+        errors.require_bool(flag, value)
+    if method := forced_method():
+        raise RuntimeError(f"tune compares methods, so it cannot run in use_method({method!r})")
+    if save:
+        tuning_file.prepare()
+
+    start, results = time.monotonic(), {}
+    shape = "{desc} {bar} {n:.0f}/{total:.0f} s"
+    hidden = None if progress is None else not progress
+    with tqdm(total=seconds, bar_format=shape, leave=False, disable=hidden) as bar:
+
+        def tick() -> None:
+            bar.update(min(time.monotonic() - start, seconds) - bar.n)
+
+        for done, name in enumerate(names):
+            bar.set_description_str(f"{kem.name}, {name}")
+            clock = Clock((start + seconds - time.monotonic()) / (len(names) - done), tick)
+            trial = Trial(kem, name, device, one_key and name != "keygen", clock.seconds)
+            results[name] = found = Search(trial, goal, clock, triton).run()
+            if save:
+                batch = found.after.batch
+                most = tuning_file.MOST_ROWS if goal.saturates else batch * _REACH
+                key = tuning_file.device_key(device), tuning_file.build_key(), kem.name, name
+                rows = batch, max(batch // _REACH, 1), most
+                tuning_file.add(tuning_file.Entry(*key, trial.one_key, *rows, found.settings))
+    path = tuning_file.path() if save else None
+    return Tuning(kem.name, hardware(device), goal.name, latency_budget, one_key, results, path)
+
+
+def tuned_batch(
+    kem: KEM | str,
+    operation: str,
+    *,
+    device: torch.device | str | None = None,
+    one_key: bool = False,
+) -> int | None:
+    """The batch size that the latest saved tuning chose for an operation, if there is one."""
+    _require_operation("operation", operation)
+    wanted = _as_kem(kem).name, operation, one_key and operation != "keygen"
+    entries = tuning_file.entries(working_device(device))
+    return next((entry.batch for entry in entries if entry.subject == wanted), None)

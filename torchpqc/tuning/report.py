@@ -1,0 +1,92 @@
+"""What a tuning found, for each operation and for the two sides of an exchange."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ..ops._settings import DEFAULTS, Settings
+from .objectives import Measurement
+
+_SIDES = {"Alice": ("keygen", "decapsulate"), "Bob": ("encapsulate",)}
+
+
+class Tuned(NamedTuple):
+    before: Measurement  # With the defaults, at the fixed batch.
+    untuned: Measurement  # With the defaults, at the chosen batch.
+    after: Measurement
+    settings: Settings
+
+
+class Pace(NamedTuple):
+    latency: float
+    throughput: float
+
+
+class Side(NamedTuple):
+    before: Pace
+    after: Pace
+
+
+def _in_turn(steps: list[Measurement]) -> Pace:
+    return Pace(sum(m.latency for m in steps), 1 / sum(1 / m.throughput for m in steps))
+
+
+def _changes(settings: Settings) -> str:
+    names = ("chunk", "few_states", "lanes")
+    changed = [name for name in names if getattr(settings, name) != getattr(DEFAULTS, name)]
+    pairs = [*((name, f"{getattr(settings, name):g}") for name in changed), *settings.methods]
+    return ", ".join(map("=".join, pairs)) or "the defaults"
+
+
+def _row(label: str, old: Pace | Measurement, new: Pace | Measurement) -> list[str]:
+    ratio = new.latency / new.throughput / (old.latency / old.throughput)
+    return [
+        label,
+        f"{old.latency * 1000:,.3f} -> {new.latency * 1000:,.3f}",
+        f"{old.throughput:,.0f} -> {new.throughput:,.0f}",
+        f"{ratio - 1:+.1%}",
+    ]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The result of `torchpqc.tune`. Printing it gives the report."""
+
+    scheme: str
+    device: str
+    objective: str
+    latency_budget: float | None
+    one_key: bool
+    operations: dict[str, Tuned]
+    path: Path | None  # Where it was saved.
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        """Alice makes keys and decapsulates, and Bob encapsulates."""
+        sides = {}
+        for side, names in _SIDES.items():
+            if set(names) <= self.operations.keys():
+                before, _, after, _ = zip(*(self.operations[name] for name in names), strict=True)
+                sides[side] = Side(_in_turn(list(before)), _in_turn(list(after)))
+        return sides
+
+    def __str__(self) -> str:
+        rows = [["", "latency l, ms", "throughput c, /s", "l/c", "rows", "settings"]]
+        notes = []
+        for name, (before, untuned, after, settings) in self.operations.items():
+            gain = f" ({after.throughput / untuned.throughput - 1:+.0%} c)" * (settings != DEFAULTS)
+            batches = f"{before.batch:,} -> {after.batch:,}"
+            rows.append([*_row(name, before, after), batches, _changes(settings) + gain])
+            if self.latency_budget and after.latency > self.latency_budget:
+                notes.append(f"{name} misses the latency budget.")
+            if "triton" in dict(settings.methods).values():
+                notes.append(f"{name} gets its Triton methods only with TORCHPQC_ALLOW_TRITON=1.")
+        rows += [[*_row(name, *side), "", ""] for name, side in self.sides.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, "<>>>><", widths, strict=True)).rstrip()
+            for row in rows
+        ]
+        keys = "one key" if self.one_key else "own keys"
+        title = f"{self.scheme} with {keys} on {self.device}, for {self.objective}"
+        return "\n".join([title, *lines, *notes, *[f"Saved in {self.path}"] * bool(self.path)])

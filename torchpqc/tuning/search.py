@@ -1,0 +1,169 @@
+"""Climbs a ladder of batch sizes, and then changes one setting at a time while that pays."""
+
+import contextlib
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+
+from ..ops._methods import methods
+from ..ops._settings import DEFAULTS, MOST_LANES, Settings
+from .objectives import Measurement, Objective
+from .report import Tuned
+from .trials import Trial
+
+FIXED_BATCH = 128  # The paper's baseline.
+
+# A challenger must be this much better in all rounds but one. Chance does that under 2% of the
+# time, and far less where the noise is below the margin.
+MARGIN, ROUNDS = 1.02, 9
+_RUNG_SAMPLES = 3
+_LADDER_ENDS, _SEARCH_ENDS = 0.45, 0.88  # Shares of the time. The rest is for the report.
+_CALLS_IN_A_SEARCH = 120  # A batch must be quick enough to be called this often.
+_CHUNKS = {"cuda": (1 / 2, 1 / 4, 1 / 16, 1 / 64), "cpu": (1 / 2, 2, 1 / 4, 4, 16)}
+
+
+class Clock:
+    """An operation's share of the time budget."""
+
+    def __init__(self, seconds: float, tick: Callable[[], None]) -> None:
+        self.seconds, self._tick, self._start = seconds, tick, time.monotonic()
+
+    def fits(self, needed: float, share: float = 1) -> bool:
+        """Whether work of that length would end before that share of the time has passed."""
+        self._tick()
+        return time.monotonic() + needed < self._start + share * self.seconds
+
+
+class Candidate(NamedTuple):
+    batch: int
+    settings: Settings = DEFAULTS
+
+
+def _median(samples: Sequence[Measurement]) -> Measurement:
+    batches, latencies, throughputs = zip(*samples, strict=True)
+    return Measurement(batches[0], statistics.median(latencies), statistics.median(throughputs))
+
+
+class Search:
+    def __init__(self, trial: Trial, objective: Objective, clock: Clock, triton: bool) -> None:
+        self.trial, self.objective, self.clock = trial, objective, clock
+        # "native" is one of the others again, and few_states chooses between threads and warps.
+        self.skipped = {"native", "thread", "warp", *["triton"] * (not triton)}
+        self.most_rows = trial.most_rows()
+        self.rungs: list[Measurement] = []
+
+    def run(self) -> Tuned:
+        self.climb()
+        fixed = Candidate(max(rung.batch for rung in self.rungs if rung.batch <= FIXED_BATCH))
+        leader = self.rungs[0]
+        for rung in self.rungs:  # Of those that do equally well, the smallest.
+            leader = rung if self.is_better(rung, leader) else leader
+        best = self.winner(fixed, Candidate(leader.batch))
+        if self.objective.saturates:  # Its settings also serve larger batches, which have chunks.
+            large = self.improved(Candidate(self.rungs[-1].batch))
+            small = best._replace(settings=large.settings)
+            best = self.winner(small, large) if self.winner(small, best) == small else large
+        else:
+            best = self.improved(best)
+        for factor in (2, 1 / 2, 3 / 2, 3 / 4, 9 / 8):
+            batch = min(max(round(best.batch * factor), 1), self.rungs[-1].batch)
+            best = self.winner(best, best._replace(batch=batch))
+        # Afresh, since the samples that chose a winner flatter it.
+        before, untuned, after = self.side_by_side([fixed, Candidate(best.batch), best])
+        return Tuned(before, untuned, after, best.settings)
+
+    def improved(self, best: Candidate) -> Candidate:
+        for change in self.changes():
+            best = self.winner(best, best._replace(settings=change(best.settings)))
+        return best
+
+    def climb(self) -> None:
+        batch = 1
+        while True:
+            try:
+                if not self.trial.is_right(batch, DEFAULTS):
+                    raise RuntimeError(f"{self.name}: the defaults are wrong at {batch} rows")
+                samples = [self.trial.measure(batch, DEFAULTS)]
+                while len(samples) < _RUNG_SAMPLES and self.clock.fits(
+                    samples[0].latency, _LADDER_ENDS
+                ):
+                    samples.append(self.trial.measure(batch, DEFAULTS))
+            except torch.OutOfMemoryError:
+                if not self.rungs:
+                    raise
+                return
+            self.rungs.append(rung := _median(samples))
+            batch *= 2
+            # A call that the host or a retry holds up takes no longer for twice the rows.
+            slow = 2 * rung.latency * _CALLS_IN_A_SEARCH > self.clock.seconds
+            flat = len(self.rungs) > 1 and rung.latency < 1.5 * self.rungs[-2].latency
+            in_time = self.clock.fits(2 * rung.latency * (4 + _RUNG_SAMPLES), _LADDER_ENDS)
+            if batch > self.most_rows or not in_time or (slow and not flat and batch > FIXED_BATCH):
+                return
+
+    def changes(self) -> Iterator[Callable[[Settings], Settings]]:
+        def setting(name: str, value: object) -> Callable[[Settings], Settings]:
+            return lambda settings: replace(settings, **{name: value})  # type: ignore[arg-type]
+
+        def method(op: str, name: str) -> Callable[[Settings], Settings]:
+            return lambda s: replace(
+                s, methods=tuple(sorted({**dict(s.methods), op: name}.items()))
+            )
+
+        device = self.trial.device
+        if device.type == "cuda":
+            yield from (setting("lanes", lanes) for lanes in range(1, MOST_LANES))
+            for factor in (2, 1 / 2, 4, 1 / 4, 16):
+                yield setting("few_states", int(DEFAULTS.few_states * factor))
+        yield from (setting("chunk", chunk) for chunk in _CHUNKS[device.type])
+        # On a CPU: the best instruction set again, one that is never better, and an interpreter.
+        futile = {methods(device)[1], "portable", "triton"} if device.type == "cpu" else set()
+        for op in self.trial.ops():
+            for name in methods(device, op):
+                if name not in self.skipped | futile:
+                    yield method(op, name)
+
+    @property
+    def name(self) -> str:
+        return f"{self.trial.kem.name}, {self.trial.operation}"
+
+    def is_better(self, new: Measurement, old: Measurement) -> bool:
+        return self.objective.score(new, MARGIN) < self.objective.score(old)
+
+    def latency_near(self, batch: int) -> float:
+        return next(rung.latency for rung in self.rungs if rung.batch >= batch)
+
+    def winner(self, holder: Candidate, challenger: Candidate) -> Candidate:
+        """They take turns, so that a drift in the machine's speed favours neither."""
+        pair = self.latency_near(holder.batch) + self.latency_near(challenger.batch)
+        if challenger == holder or not self.clock.fits((2 + ROUNDS) * pair, _SEARCH_ENDS):
+            return holder
+        with contextlib.suppress(torch.OutOfMemoryError):
+            if not self.trial.is_right(*challenger):
+                message = f"{self.name}: {challenger} gave wrong bytes. Please report this"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
+                return holder
+            lost = 0
+            for turn in range(ROUNDS):
+                order = (holder, challenger)[:: 1 if turn % 2 else -1]
+                measured = {each: self.trial.measure(*each) for each in order}
+                lost += not self.is_better(measured[challenger], measured[holder])
+                if lost > 1 or not self.clock.fits(pair):
+                    return holder
+            return challenger
+        return holder
+
+    def side_by_side(self, candidates: list[Candidate]) -> list[Measurement]:
+        samples: dict[Candidate, list[Measurement]] = {each: [] for each in candidates}
+        turn = sum(self.latency_near(each.batch) for each in samples)
+        for _ in range(ROUNDS):
+            for each, own in samples.items():
+                own.append(self.trial.measure(*each))
+            if not self.clock.fits(turn):
+                break
+        return [_median(samples[each]) for each in candidates]
