@@ -1,0 +1,287 @@
+"""Bad key files, and bad requests for one, give errors that name the cause and the place."""
+
+import io
+import os
+import re
+import threading
+from contextlib import suppress
+
+import pytest
+import torch
+from cryptography.hazmat.primitives import serialization as s
+from cryptography.hazmat.primitives.asymmetric import ec, mlkem, x25519
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import torchpqc
+from torchpqc import InvalidInputError, from_bytes, keyfiles, reference, to_bytes
+from torchpqc.keyfiles import _read, load_public_keys, load_secret_keys
+from torchpqc.keyfiles._format import MAX_BLOCKS, MAX_FILE_BYTES
+
+from . import forge
+from .forge import FORMS, flipped, key, pem, public_pem, refusal, secret_der, secret_pem
+
+GOOD, KEY = secret_pem(key(0)), key(1)
+SECOND = secret_pem(KEY)
+CURVE = ec.derive_private_key(7, ec.SECP256R1())
+ML_KEM = mlkem.MLKEM768PrivateKey.from_seed_bytes(KEY.seed)
+X25519 = x25519.X25519PrivateKey.from_private_bytes(KEY.seed[:32])
+UNREDUCED = b"\xff\xff" + KEY.public_key[2:]
+
+
+def exported(private, form="PKCS8", encoding="PEM", password=None):
+    cipher = s.BestAvailableEncryption(password) if password else s.NoEncryption()
+    return private.private_bytes(
+        getattr(s.Encoding, encoding), getattr(s.PrivateFormat, form), cipher
+    )
+
+
+def damaged(at):
+    return KEY._replace(secret_key=flipped(KEY.secret_key, at))
+
+
+def around_unreduced():
+    sk = KEY.secret_key[:1152] + UNREDUCED + reference.sha3_256(UNREDUCED) + KEY.seed[32:]
+    return KEY._replace(secret_key=sk)
+
+
+BAD_BLOCKS = {
+    "got X25519 .OID 1.3.101.110": exported(X25519),
+    "got EC ": exported(CURVE),
+    "got EC PRIVATE KEY": exported(CURVE, "TraditionalOpenSSL"),
+    "unknown one .OID 2.16.840.1.101.3.4.4.130": pem(
+        forge.tlv(0x30, b"\2\1\0\x30\x0c\6\x0a\x60\x86\x48\1\x65\3\4\4\x81\2\4\0")
+    ),
+    "mixed parameter sets: it is ML-KEM-512, and block 1": secret_pem(key(1, 512)),
+    "is encrypted": exported(ML_KEM, password=b"x"),
+    "encrypted. Decrypt": exported(CURVE, "TraditionalOpenSSL", password=b"x"),
+    "the key is encrypted": pem(exported(ML_KEM, encoding="DER", password=b"x")),
+    "truncated: it has no whole END": SECOND[:100],
+    "no whole END line": SECOND[:100] + b"\n" + GOOD,
+    "BEGIN line is truncated": SECOND[:15],
+    "precedes this END": SECOND[1:],
+    "different labels": SECOND.replace(b"END PRIVATE", b"END PUBLIC"),
+    "truncated: its DER ends early": pem(secret_der(KEY)[:-3]),
+    "groups of four": SECOND[:70] + SECOND[71:],
+    "not base64": SECOND[:70] + b"*" + SECOND[71:],
+    "a character that": SECOND[:70] + b"=" + SECOND[71:],
+    "too short for a key": pem(b""),
+    "more bytes follow": pem(secret_der(KEY) + b"\0"),
+    "does not start as a DER SEQUENCE": pem(KEY.seed),
+    "neither SubjectPublicKeyInfo nor PKCS#8": secret_pem(KEY, tail=forge.tlv(4, KEY.seed)),
+    "too large": secret_pem(KEY, tail=forge.tlv(0xA0, bytes(17_000))),
+    "none of the seed, expanded and combined forms": secret_pem(KEY, "bare"),
+    "seed of 64 bytes for ML-KEM-768, got 63": secret_pem(KEY._replace(seed=KEY.seed[1:])),
+    "secret key of 2400 bytes.*got 1632": secret_pem(key(1, 512)._replace(level=768), "both"),
+    "version is wrong": secret_pem(KEY, version=2),
+    "v2 if it has a public key": secret_pem(KEY, tail=forge.attached(KEY)),
+    "labelled PRIVATE KEY, but holds a PUBLIC KEY": pem(forge.public_der(KEY)),
+    "expected a secret key, got a public key": public_pem(KEY),
+}
+BAD_KEYS = {
+    "seed disagrees": secret_pem(damaged(-1), "both"),  # Only z differs.
+    "disagrees with the expanded key": secret_pem(damaged(0), "both"),
+    "does not match the stored hash": secret_pem(damaged(-33), "expanded"),
+    "trial exchange": secret_pem(damaged(0), "expanded"),
+    "not below 3329": secret_pem(around_unreduced(), "expanded"),
+    "attached public key": secret_pem(KEY, version=1, tail=forge.attached(key(0))),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_BLOCKS | BAD_KEYS)
+def test_a_bad_block_is_named_with_its_cause(cause):
+    data = GOOD + (BAD_BLOCKS | BAD_KEYS)[cause]
+    error = refusal(load_secret_keys, data, rf"^source: block 2 \(line [58]\): .*{cause}")
+    assert getattr(error, "rows", None) == ([1] if cause in BAD_KEYS else None)
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_places_count_every_block_and_line_and_rows_only_keys(tmp_path, ending):
+    bad = BAD_KEYS["seed disagrees"]
+    data = b"text\n" + pem(b"x", "CERTIFICATE") + GOOD + bad + GOOD + bad
+    (path := tmp_path / "k.pem").write_bytes(data.replace(b"\n", ending))
+    error = refusal(load_secret_keys, path, r"k.pem: block 3 \(line 9\) \(and 1 more\): the seed")
+    assert isinstance(error, InvalidInputError)
+    assert error.rows == [1, 3]
+
+
+def test_der_is_placed_by_its_offset():
+    first = secret_der(key(0))
+    for cause, second in [
+        ("truncated", secret_der(KEY)[:-1]),
+        ("stray byte", b"\n"),
+        ("encrypted", exported(ML_KEM, encoding="DER", password=b"x")),
+        ("too large", b"\x30\x84\xff\xff\xff\xff"),
+    ]:
+        refusal(load_secret_keys, first + second, rf"block 2 \(byte 86\): .*{cause}")
+
+
+def test_a_file_cut_inside_a_block_never_loads():
+    for size in range(len("-----B"), len(SECOND) - 1):
+        refusal(load_secret_keys, GOOD + SECOND[:size], "block 2.*truncated")
+    for size in range(3, 86):
+        refusal(load_secret_keys, secret_der(KEY)[:size], "block 1.*truncated")
+
+
+def test_bad_public_keys():
+    foreign = X25519.public_key().public_bytes(s.Encoding.PEM, s.PublicFormat.SubjectPublicKeyInfo)
+    for cause, block in {
+        "got X25519": foreign,
+        "not below 3329": public_pem(KEY._replace(public_key=UNREDUCED)),
+        "of 1184 bytes.*got 800": public_pem(key(1, 512)._replace(level=768)),
+        "has parameters": pem(forge.public_der(KEY, b"\5\0"), "PUBLIC KEY"),
+        "expected a public key, got a secret key": SECOND,
+        "labelled PUBLIC KEY, but holds a PRIVATE KEY": pem(secret_der(KEY), "PUBLIC KEY"),
+    }.items():
+        refusal(load_public_keys, public_pem(key(0)) + block, f"block 2.*{cause}")
+
+
+def test_files_without_the_keys_asked_for():
+    refusal(load_secret_keys, b"", "no key found: it is empty")
+    refusal(load_secret_keys, KEY.seed, "no key found.*from_bytes")
+    refusal(load_public_keys, pem(b"x", "CERTIFICATE"), "no key found.*CERTIFICATE")
+    refusal(load_secret_keys, forge.public_der(KEY), "block 1.*got a public key")
+    refusal(load_public_keys, secret_der(KEY), "block 1.*got a secret key")
+    refusal(load_secret_keys, GOOD, "expected ML-KEM-512, got ML-KEM-768", kem="mlkem512")
+
+
+def test_wrong_arguments_to_load(tmp_path):
+    refusal(load_secret_keys, GOOD.decode(), r"text\.encode")
+    refusal(load_secret_keys, GOOD, "Kyber768.*safetensors", kem="Kyber768")
+    refusal(load_secret_keys, GOOD, "device: expected cpu or cuda", device="mps")
+    with pytest.raises(TypeError, match=r"got BytesIO.*read\(\)"):
+        load_secret_keys(io.BytesIO(GOOD))
+    with pytest.raises(FileNotFoundError, match="absent"):
+        load_secret_keys(tmp_path / "absent")
+
+
+def test_the_size_limit_is_exact_and_a_larger_file_is_not_read(tmp_path, monkeypatch):
+    (path := tmp_path / "huge").write_bytes(GOOD)
+    os.truncate(path, 1 << 36)
+    refusal(load_secret_keys, path, "too large.*64 MiB")
+    refusal(load_secret_keys, bytes(MAX_FILE_BYTES + 1), "too large.*64 MiB")
+    monkeypatch.setattr(_read, "MAX_FILE_BYTES", 100_000)
+    os.truncate(path, 100_000)
+    assert to_bytes(load_secret_keys(path).seed) == [key(0).seed]
+    os.truncate(path, 100_001)
+    refusal(load_secret_keys, path, "too large")
+
+
+def through_a_pipe(path, chunks):
+    def feed():
+        with suppress(BrokenPipeError), open(path, "wb") as pipe:
+            pipe.writelines(chunks)
+
+    os.mkfifo(path)
+    threading.Thread(target=feed, daemon=True).start()
+    return path
+
+
+def test_a_pipe_loads_and_an_endless_one_is_refused(tmp_path):
+    finite = through_a_pipe(tmp_path / "finite", [GOOD, b"\n" * 300_000, SECOND])
+    assert to_bytes(load_secret_keys(finite).seed) == [key(0).seed, KEY.seed]
+    endless = through_a_pipe(tmp_path / "endless", iter(lambda: bytes(1 << 20), None))
+    refusal(load_secret_keys, endless, "too large")
+
+
+def test_too_many_blocks():
+    data = GOOD + pem(b"", "X") * MAX_BLOCKS
+    refusal(load_secret_keys, data, "block 100001.*too many blocks.*100,000")
+
+
+@pytest.mark.parametrize("unit", [b"-", b" ", b"\n ", b"\n-----", b"x-----BEGIN A", b"A"])
+def test_megabytes_of_near_misses(unit):
+    """A search that took quadratic time would not finish."""
+    filler = unit * (2_000_000 // len(unit))
+    refusal(load_secret_keys, filler, "no key found")
+    refusal(load_secret_keys, SECOND[:28] + filler + SECOND[-27:], "block 1")
+
+
+EDITS = st.lists(
+    st.tuples(st.integers(0, 40) | st.integers(0, 4000), st.integers(0, 3), st.binary(max_size=3)),
+    min_size=1,
+    max_size=3,
+)
+
+
+@settings(max_examples=500)
+@given(
+    form=st.sampled_from([*FORMS, "public", "v2"]),
+    layer=st.sampled_from(["der", "der in pem", "pem"]),
+    edits=EDITS,
+)
+def test_fuzzed_files_load_as_valid_keys_or_fail_clearly(form, layer, edits):
+    def edited(data):
+        for at, cut, new in edits:
+            data = data[: at % len(data)] + new + data[at % len(data) + cut :]
+        return data
+
+    if form == "public":
+        load, label, der = load_public_keys, "PUBLIC KEY", forge.public_der(KEY)
+    else:
+        v2 = {"version": 1, "tail": forge.ATTRIBUTES + forge.attached(KEY)}
+        load, label = load_secret_keys, "PRIVATE KEY"
+        der = secret_der(KEY, **v2) if form == "v2" else secret_der(KEY, form)
+    data = {
+        "der": edited(der),
+        "der in pem": pem(edited(der), label),
+        "pem": edited(pem(der, label)),
+    }
+    try:
+        keys = load(data[layer])
+    except ValueError as error:
+        forge.require_discreet(error)
+        message = str(error)
+    else:
+        assert keys.kem.check_public_key(keys.public_key).tolist() == [True]
+        assert form in ("seed", "public") or to_bytes(keys.public_key) == [KEY.public_key]
+        return
+    assert re.match(r"source: (block \d \((line|byte) \d+\)|no key found): \w", message)
+
+
+def test_saving_refuses_what_loading_would(tmp_path, kem):
+    seed, pk, sk = (from_bytes([one, two]) for one, two in zip(key(0)[1:], KEY[1:], strict=True))
+
+    def second_is(bad):
+        return from_bytes([key(0).secret_key, bad.secret_key])
+
+    def save(fields):
+        function = (
+            keyfiles.save_public_keys if "public_key" in fields else keyfiles.save_secret_keys
+        )
+        function(tmp_path / "keys", kem, **fields)
+
+    for cause, fields in {
+        "row 1.*not below 3329": {"public_key": from_bytes([KEY.public_key, UNREDUCED])},
+        "row 1.*stored hash": {"secret_key": second_is(damaged(-33))},
+        "row 1.*trial exchange": {"secret_key": second_is(damaged(0))},
+        "row 1.*seed disagrees": {"seed": seed, "secret_key": second_is(damaged(-1))},
+        "batch shape of the seeds": {"seed": seed[0], "secret_key": sk},
+        "size of a secret key": {"public_key": sk},
+        "size of a public key": {"secret_key": pk},
+        "^seed: expected shape": {"seed": sk},
+        "empty batch": {"seed": seed[:0]},
+        "meta tensor": {"seed": seed.to("meta")},
+        "at most 100,000 such keys.*safetensors": {"seed": seed[0].expand(100_001, -1)},
+        "at most 20,062 such keys.*64 MiB": {"secret_key": sk[0].expand(20_063, -1)},
+        "expected 'pem' or 'der'": {"seed": seed, "encoding": "raw"},
+    }.items():
+        refusal(save, fields, cause)
+    for cause, fields in {
+        "got neither": {},
+        "from_bytes": {"seed": KEY.seed},
+        "dtype uint8": {"seed": seed.to(torch.int32)},
+        "True or False": {"seed": seed, "overwrite": "no"},
+    }.items():
+        with pytest.raises(TypeError, match=cause):
+            save(fields)
+    with pytest.raises(TypeError, match=r"path: expected.*got KEM"):
+        keyfiles.save_public_keys(kem, tmp_path / "keys", pk)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["Kyber768", "Saber"])
+def test_other_schemes_are_sent_to_safetensors(name):
+    pk, _ = torchpqc.kem(name).keygen()
+    with pytest.raises(ValueError, match=f"got {name}.*safetensors"):
+        keyfiles.dump_public_keys(name, pk)

@@ -1,0 +1,172 @@
+"""Loading: from the blocks of a file to checked rows of tensors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import ops
+from ..base import KEM
+from ..errors import require_device
+from ._checks import Checks, public_part
+from ._format import PUBLIC_LABEL, SECRET_LABEL, Fault, Key, field_bytes, require_ml_kem
+from ._read import Source, name_of, read_keys
+from ._scratch import Scratch, as_array
+
+Device = torch.device | str | None
+
+
+def _describe(name: str, kem: KEM, rows: Tensor, more: str = "") -> str:
+    return f"{name}(<{len(rows)} of {kem.name} on {rows.device}{more}>)"
+
+
+class PublicKeys(NamedTuple):
+    """The public keys of a file, a row each, in its order."""
+
+    kem: KEM
+    public_key: Tensor
+
+    def __repr__(self) -> str:
+        return _describe("PublicKeys", self.kem, self.public_key)
+
+
+class SecretKeys(NamedTuple):
+    """The secret keys of a file, a row each, in its order. Its repr shows no bytes.
+
+    `seed` is None unless every key came with one. `seed_by_row` has those that did.
+    """
+
+    kem: KEM
+    public_key: Tensor
+    secret_key: Tensor
+    seed: Tensor | None
+    seed_by_row: dict[int, Tensor]
+
+    def __repr__(self) -> str:
+        seeds = f", {len(self.seed_by_row)} with seeds"
+        return _describe("SecretKeys", self.kem, self.secret_key, seeds)
+
+
+class _File:
+    """The keys of one kind in a file, and apart from them the `others`."""
+
+    def __init__(self, name: str, keys: dict[str, Key], label: str, scratch: Scratch) -> None:
+        self.name, self.scratch = name, scratch
+        self.kem = KEM(next(iter(keys.values())).scheme)
+        self.places = [place for place, key in keys.items() if key.label == label]
+        self.keys = [keys[place] for place in self.places]
+        self.others = {place: key for place, key in keys.items() if key.label != label}
+
+    def rows(self, *having: str, lacking: str = "") -> list[int]:
+        wanted = set(having)
+        fields = (key.fields.keys() for key in self.keys)
+        return [row for row, has in enumerate(fields) if has >= wanted and lacking not in has]
+
+    def stack(self, field: str, rows: list[int]) -> Tensor:
+        tensor = self.scratch.rows(len(rows), field_bytes(self.kem, field))
+        for out, row in zip(tensor.numpy(), rows, strict=True):
+            out[:] = as_array(self.keys[row].fields[field])
+        return tensor
+
+    def checks(self, rows: list[int]) -> Checks:
+        return Checks(self.kem, "source", rows, lambda row: f"{self.name}: {self.places[row]}")
+
+
+def _require_one_scheme(keys: dict[str, Key], required: KEM | None) -> None:
+    first_place, first = next(iter(keys.items()))
+    if required is not None and first.scheme != required.name:
+        raise Fault(f"{first_place}: expected {required.name}, got {first.scheme}")
+    for place, key in keys.items():
+        if key.scheme != first.scheme:
+            raise Fault(
+                f"{place}: mixed parameter sets: it is {key.scheme}, and {first_place} is "
+                f"{first.scheme}. Give each set a file of its own"
+            )
+
+
+@contextmanager
+def _open(source: Source, label: str, kem: KEM | str | None, device: Device) -> Iterator[_File]:
+    """Wipes the file's bytes afterwards, and turns its faults into errors that name it."""
+    name, required = name_of(source), None if kem is None else require_ml_kem(kem)
+    if device is not None:
+        require_device(torch.device(device))
+    with Scratch() as scratch:
+        try:
+            keys = read_keys(source, scratch)
+            _require_one_scheme(keys, required)
+            yield _File(name, keys, label, scratch)
+        except Fault as fault:
+            raise ValueError(f"{name}: {fault}") from None
+
+
+def _result(rows: Tensor, device: Device) -> Tensor:
+    return torch.empty(rows.shape, dtype=torch.uint8, device=device).copy_(rows)
+
+
+def load_public_keys(
+    source: Source, *, kem: KEM | str | None = None, device: Device = None
+) -> PublicKeys:
+    """Reads and checks the SubjectPublicKeyInfo keys of a path or of bytes, in PEM or DER.
+
+    The file names the parameter set, and `kem` insists on one. A bad file raises a ValueError that
+    gives the cause and the block.
+    """
+    with _open(source, PUBLIC_LABEL, kem, device) as file:
+        if file.others:
+            raise Fault(
+                f"{next(iter(file.others))}: expected a public key, got a secret key. "
+                "load_secret_keys reads it, and gives its public key too"
+            )
+        rows = file.rows()
+        public_key = file.stack("public_key", rows)
+        file.checks(rows).public_keys(public_key)
+        return PublicKeys(file.kem, _result(public_key, device))
+
+
+def _secret_keys(file: _File, seeded: list[int], seed: Tensor) -> Tensor:
+    """Expands the seeds, and checks whatever else the blocks hold."""
+    kem, scratch = file.kem, file.scratch
+    secret_key = scratch.rows(len(file.keys), kem.secret_key_bytes)
+    secret_key[seeded] = scratch.tensor(kem.keygen_from_seed(seed).secret_key)
+    if rows := file.rows("seed", "secret_key"):
+        file.checks(rows).combined_keys(file.stack("seed", rows), file.stack("secret_key", rows))
+    if rows := file.rows(lacking="seed"):
+        expanded = file.stack("secret_key", rows)
+        file.checks(rows).expanded_keys(expanded)
+        secret_key[rows] = expanded
+    if rows := file.rows("public_key"):
+        same = ops.equal(file.stack("public_key", rows), public_part(kem, secret_key)[rows])
+        file.checks(rows).require(same, "the attached public key is not that of the secret key")
+    return secret_key
+
+
+def _require_no_strangers(others: dict[str, Key], public_key: Tensor) -> None:
+    """A public key may sit beside its secret key. To skip any other would lose a key unnoticed."""
+    own = {row.tobytes() for row in public_key.numpy()} if others else set()
+    for place, key in others.items():
+        if bytes(key.fields["public_key"]) not in own:
+            raise Fault(
+                f"{place}: expected a secret key, got a public key whose secret key is not in the "
+                "file. load_public_keys reads public keys"
+            )
+
+
+def load_secret_keys(
+    source: Source, *, kem: KEM | str | None = None, device: Device = None
+) -> SecretKeys:
+    """Reads and checks PKCS#8 keys in any mix of the seed, expanded and combined forms.
+
+    The arguments and errors are those of `load_public_keys`.
+    """
+    with _open(source, SECRET_LABEL, kem, device) as file:
+        seeded = file.rows("seed")
+        seed = file.stack("seed", seeded)
+        secret_key = _secret_keys(file, seeded, seed)
+        public_key = public_part(file.kem, secret_key)
+        _require_no_strangers(file.others, public_key)
+        public_key, secret_key, seed = (_result(t, device) for t in (public_key, secret_key, seed))
+        all_seeds = seed if len(seed) == len(secret_key) else None
+        by_row = dict(zip(seeded, seed.unbind(), strict=True))
+        return SecretKeys(file.kem, public_key, secret_key, all_seeds, by_row)

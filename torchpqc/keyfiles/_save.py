@@ -1,0 +1,161 @@
+"""Saving: from rows of tensors to a file that loads again."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from .. import errors
+from ..base import KEM
+from ..families import SCHEMES
+from ..files import write_whole
+from . import _der, _pem
+from ._checks import Checks
+from ._format import (
+    MAX_BLOCKS,
+    MAX_FILE_BYTES,
+    PUBLIC_LABEL,
+    SECRET_LABEL,
+    TOO_LARGE,
+    require_ml_kem,
+)
+from ._scratch import Scratch, as_array
+
+Encoding = Literal["pem", "der"]
+
+
+def _count(kem: KEM, fields: dict[str, Tensor]) -> int:
+    """Checks the types and shapes, and gives the number of keys."""
+    for field, tensor in fields.items():
+        errors.require_bytes(field, tensor)
+        errors.require_size(SCHEMES[kem.name], field.replace("seed", "keygen_seed"), tensor)
+        if tensor.is_meta or not tensor.numel():
+            got = "a meta tensor" if tensor.is_meta else "an empty batch"
+            raise ValueError(f"{field}: expected at least one key, got {got}")
+    first, *others = (tensor.shape[:-1] for tensor in fields.values())
+    if others and others != [first]:
+        raise ValueError(
+            f"secret_key: expected the batch shape of the seeds, {list(first)}, "
+            f"got {list(others[0])}"
+        )
+    return first.numel()
+
+
+def _check(kem: KEM, rows: dict[str, Tensor]) -> None:
+    *_, field = rows
+    checks = Checks(kem, field, range(len(rows[field])), lambda row: f"{field}: row {row}")
+    if field == "public_key":
+        checks.public_keys(rows[field])
+    elif len(rows) == 2:
+        checks.combined_keys(rows["seed"], rows[field])
+    elif field == "secret_key":
+        checks.expanded_keys(rows[field])
+
+
+def _dump(kem: KEM | str, fields: dict[str, Tensor], encoding: Encoding) -> bytearray:
+    kem = require_ml_kem(kem)
+    if encoding not in ("pem", "der"):
+        got = repr(encoding[:16]) if isinstance(encoding, str) else type(encoding).__name__
+        raise ValueError(f"encoding: expected 'pem' or 'der', got {got}")
+    count, layout = _count(kem, fields), _der.layouts()[kem.name, tuple(fields)]
+    label = PUBLIC_LABEL if "public_key" in fields else SECRET_LABEL
+    size = _pem.block_size(label, len(layout.der)) if encoding == "pem" else len(layout.der)
+    if count > (most := min(MAX_BLOCKS, MAX_FILE_BYTES // size)):
+        raise ValueError(
+            f"{next(iter(fields))}: expected at most {most:,} such keys, got {count:,}: {TOO_LARGE}"
+        )
+    with Scratch() as scratch:
+        rows = {field: scratch.rows(count, tensor.shape[-1]) for field, tensor in fields.items()}
+        for field, tensor in fields.items():
+            rows[field].view(tensor.shape).copy_(tensor)
+        _check(kem, rows)
+        data = bytearray(count * size)
+        ders = out = as_array(data).reshape(count, size)
+        if encoding == "pem":
+            ders = scratch.array(np.empty((count, len(layout.der)), np.uint8))
+        ders[:] = as_array(layout.der)
+        for field, slot in layout.slots.items():
+            ders[:, slot] = rows[field].numpy()
+        if encoding == "pem":
+            _pem.encode(label, ders, out)
+    return data
+
+
+def _secret_fields(seed: Tensor | None, secret_key: Tensor | None) -> dict[str, Tensor]:
+    if seed is None and secret_key is None:
+        raise TypeError("expected seed=, secret_key= or both, got neither")
+    fields = {"seed": seed, "secret_key": secret_key}
+    return {field: tensor for field, tensor in fields.items() if tensor is not None}
+
+
+def _save(
+    path: str | os.PathLike[str],
+    kem: KEM | str,
+    fields: dict[str, Tensor],
+    encoding: Encoding | None,
+    overwrite: bool,
+) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path: expected a str or a Path, got {type(path).__name__}")
+    errors.require_bool("overwrite", overwrite)
+    if encoding is None:
+        encoding = "der" if Path(path).suffix.lower() == ".der" else "pem"
+    with Scratch() as scratch:
+        data = _dump(kem, fields, encoding)
+        scratch.array(as_array(data))
+        mode = 0o644 if "public_key" in fields else 0o600
+        try:
+            write_whole(Path(path), data, mode=mode, overwrite=overwrite)
+        except FileExistsError as error:
+            error.strerror = "File exists, and only overwrite=True replaces it"
+            raise
+
+
+def dump_public_keys(kem: KEM | str, public_key: Tensor, *, encoding: Encoding = "pem") -> bytes:
+    """The contents of the file that `save_public_keys` writes."""
+    return bytes(_dump(kem, {"public_key": public_key}, encoding))
+
+
+def dump_secret_keys(
+    kem: KEM | str,
+    *,
+    seed: Tensor | None = None,
+    secret_key: Tensor | None = None,
+    encoding: Encoding = "pem",
+) -> bytearray:
+    """The contents of the file that `save_secret_keys` writes, in memory that you can wipe."""
+    return _dump(kem, _secret_fields(seed, secret_key), encoding)
+
+
+def save_public_keys(
+    path: str | os.PathLike[str],
+    kem: KEM | str,
+    public_key: Tensor,
+    *,
+    encoding: Encoding | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Checks one key or a batch, and writes each as SubjectPublicKeyInfo, atomically.
+
+    The encoding defaults to DER for a path that ends in ".der", and to PEM for any other.
+    """
+    _save(path, kem, {"public_key": public_key}, encoding, overwrite)
+
+
+def save_secret_keys(
+    path: str | os.PathLike[str],
+    kem: KEM | str,
+    *,
+    seed: Tensor | None = None,
+    secret_key: Tensor | None = None,
+    encoding: Encoding | None = None,
+    overwrite: bool = False,
+) -> None:
+    """As `save_public_keys`, in unencrypted PKCS#8 and with mode 0600.
+
+    `seed` alone gives the seed form, the only one that cryptography reads. `secret_key` alone gives
+    the expanded form, and both give the combined form.
+    """
+    _save(path, kem, _secret_fields(seed, secret_key), encoding, overwrite)

@@ -1,0 +1,35 @@
+"""Host memory for key bytes on their way to or from a file."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array = NDArray[np.uint8]
+
+
+def as_array(data: bytes | bytearray | memoryview) -> Array:
+    """The same memory, for NumPy."""
+    return np.frombuffer(data, np.uint8)
+
+
+class Scratch(ExitStack):
+    """A scope that zeroes what it holds on the way out, on errors too."""
+
+    def buffer(self, size: int) -> bytearray:
+        buffer = bytearray(size)
+        self.array(as_array(buffer))
+        return buffer
+
+    def array(self, array: Array) -> Array:
+        self.callback(array.fill, 0)
+        return array
+
+    def tensor(self, tensor: Tensor) -> Tensor:
+        self.callback(tensor.zero_)
+        return tensor
+
+    def rows(self, count: int, size: int) -> Tensor:
+        return self.tensor(torch.empty(count, size, dtype=torch.uint8, device="cpu"))
