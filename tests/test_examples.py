@@ -1,0 +1,82 @@
+"""The examples run, and do what they say."""
+
+import asyncio
+import runpy
+
+import pytest
+import torch
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from examples import gateway, own_kem, wrap_checkpoint
+from native_build import ROOT
+from torchpqc import ops, to_bytes
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("gateway", ["200 of 200 clients", "3 of 3 bad ones"]),
+        ("wrap_checkpoint", ["10,000 envelopes", "has the weights: True"]),
+        ("own_kem", ["agree on 50 batches"]),
+    ],
+)
+def test_it_runs_as_a_script(capsys, name, expected):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert [words for words in expected if words not in printed] == []
+
+
+def against(server, clients):
+    async def run():
+        batches = asyncio.create_task(server.run_batches())
+        async with await asyncio.start_server(server.serve, gateway.HOST, 0) as listener:
+            result = await asyncio.wait_for(clients(listener.sockets[0].getsockname()[1]), 120)
+        batches.cancel()
+        return result
+
+    return asyncio.run(run())
+
+
+def test_bad_clients_fail_alone_and_a_full_batch_does_not_wait(device):
+    server = gateway.Gateway(device, budget=1000, max_batch=4, patience=1000)
+
+    async def clients(port):
+        _, stalled = await asyncio.open_connection(gateway.HOST, port)
+        stalled.write(b"slow")
+        bad = [gateway.request(port, share) for share in (b"\xff" * 1184, b"short")]
+        results = await asyncio.gather(*bad, *(gateway.client(port) for _ in range(3)))
+        stalled.close()
+        return results
+
+    assert against(server, clients) == [b"", b"", True, True, True]
+    assert server.batch_sizes == [4]
+
+
+def test_a_lone_client_is_answered_when_the_budget_ends(device):
+    server = gateway.Gateway(device)
+    assert against(server, gateway.client)
+    assert server.batch_sizes == [1]
+
+
+def test_an_envelope_opens_only_unchanged_and_with_its_key_and_checkpoint(device):
+    kem, unseal = wrap_checkpoint.KEM, wrap_checkpoint.unseal
+    pk, sk = kem.keygen(3, device=device)
+    sealed, envelopes = wrap_checkpoint.seal(b"weights", pk)
+    assert [unseal(sealed, *own) for own in zip(envelopes, sk, strict=True)] == [b"weights"] * 3
+
+    # Recipient 1 knows the data key, and encrypts something else with it.
+    ct, wrapped, _ = envelopes[1].split([kem.ciphertext_bytes, 32, 32])
+    pad, _ = wrap_checkpoint.derive(kem.decapsulate(sk[1], ct), ct, sealed)
+    swapped = AESGCM(to_bytes(pad ^ wrapped)).encrypt(wrap_checkpoint.NONCE, b"other", None)
+    changed = envelopes[0] ^ torch.eye(envelopes.shape[1], dtype=torch.uint8, device=device)
+    attempts = [(swapped, envelopes[0]), (sealed, envelopes[1])]
+    for attempt in attempts + [(sealed, changed[at]) for at in (0, -33, -1)]:
+        with pytest.raises(ValueError, match="not for this key"):
+            unseal(*attempt, sk[0])
+
+
+def test_the_fuzzer_finds_a_wrong_op(monkeypatch, device):
+    real = ops.sample_binomial
+    monkeypatch.setattr(ops, "sample_binomial", lambda data, eta: -real(data, eta))
+    with pytest.raises(AssertionError):
+        own_kem.fuzz(device, examples=1)
