@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree
 
 from . import errors, randomness
 from .families import SCHEMES, hqc
@@ -41,6 +42,11 @@ class Encapsulation(NamedTuple):
 
     def __repr__(self) -> str:
         return _describe(self)
+
+
+# torch.export saves a program that takes or returns a named tuple only if its class has a name.
+for _result in (KeyPair, Encapsulation):
+    _pytree._register_namedtuple(_result, serialized_type_name=f"torchpqc.{_result.__name__}")
 
 
 def _call(operation: str, scheme: str, **tensors: Tensor | None) -> Any:
@@ -131,7 +137,7 @@ class KEM:
         shape = (*errors.batch_shape(batch), self.keygen_seed_bytes)
         if device is not None:
             errors.require_device(torch.device(device))
-        return randomness.fill_random_(torch.empty(shape, dtype=torch.uint8, device=device))
+        return randomness.new_seeds(shape, device)
 
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
         """The key pair of each seed. A seed is as secret as its key, and must be uniform."""

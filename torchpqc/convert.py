@@ -38,6 +38,8 @@ def from_bytes(
 
     All rows have the same length: that of the first, or `length`, which also shapes an empty batch.
     """
+    if torch.compiler.is_dynamo_compiling():
+        return _from_bytes_untraced(data, device, length=length)
     rows: list[tuple[str, memoryview]] = []
     batch = _flatten(data, "data", rows)
     if length is None:
@@ -48,6 +50,8 @@ def from_bytes(
     tensor = torch.empty((*batch, length), dtype=torch.uint8, device=device)
     if tensor.numel():
         joined = bytearray().join(row if row.contiguous else row.tobytes() for _, row in rows)
+        if type(tensor) is not Tensor:  # Under torch.export a wipe would zero a program's constant.
+            return torch.tensor(list(joined), dtype=torch.uint8, device=device).view(tensor.shape)
         staged = torch.frombuffer(joined, dtype=torch.uint8)
         tensor.copy_(staged.view(tensor.shape))
         staged.zero_()
@@ -56,6 +60,8 @@ def from_bytes(
 
 def to_bytes(tensor: Tensor) -> Any:
     """The inverse of `from_bytes`: bytes from one row, and lists of them from a batch."""
+    if torch.compiler.is_dynamo_compiling():
+        return _to_bytes_untraced(tensor)
     require_bytes("tensor", tensor)
     staged = tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
 
@@ -65,3 +71,8 @@ def to_bytes(tensor: Tensor) -> Any:
     rows = nest(staged.numpy())
     staged.zero_()
     return rows
+
+
+# A compiler could drop the wipes. Unlike torch.compiler.disable, this imports none until called.
+_from_bytes_untraced = torch._disable_dynamo(from_bytes)
+_to_bytes_untraced = torch._disable_dynamo(to_bytes)

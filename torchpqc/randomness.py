@@ -29,9 +29,14 @@ def draw(batch: Shape, length: int, device: torch.device) -> Tensor:
     return seeds
 
 
-def _fill(_: Tensor, seeds: Tensor) -> None:
-    refuse_capture(seeds.device, "fill_random_ draws randomness")
+def _check_fill(_: Tensor, seeds: Tensor) -> None:
     require_own_rows("seeds", seeds, tuple(seeds.shape[:-1]))
+
+
+def _fill(mark: Tensor, seeds: Tensor) -> None:
+    refuse_capture(seeds.device, "fill_random_ draws randomness")
+    _check_fill(mark, seeds)
+    torch.autograd.graph.increment_version(seeds)
     with Wiping():
         dense = seeds if seeds.is_contiguous() else scratch(seeds.shape, seeds.dtype, seeds.device)
         flat, rest = dense.view(-1), dense.numel() % _BYTES_PER_STREAM
@@ -53,10 +58,18 @@ def _fill_mapped(_: Any, dims: Any, mark: Tensor, seeds: Tensor) -> tuple[None, 
 _FILL = define(
     "fill_random_(Tensor(a!) token, Tensor(b!) seeds) -> ()",
     _fill,
-    lambda mark, seeds: None,
+    _check_fill,
     _fill_mapped,
     DRAWS,
 )
+
+
+def new_seeds(shape: Shape, device: torch.device | str | None) -> Tensor:
+    """A new tensor of fresh bytes. It comes from the token, so vmap gives it its dimension."""
+    mark = token(device)
+    seeds = mark.new_empty(shape, dtype=torch.uint8)
+    _FILL(mark, seeds)
+    return seeds
 
 
 def fill_random_(seeds: Tensor) -> Tensor:

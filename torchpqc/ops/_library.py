@@ -91,7 +91,8 @@ def op(
             if out is None:
                 return registered(*([list(args)] if variadic else args), **kwargs)
             outs = _outputs(name, out, count)
-            if not torch.compiler.is_compiling() and all(map(_is_plain, (*args, *outs))):
+            if not _is_traced() and all(map(_is_plain, (*args, *outs))):
+                torch.autograd.graph.increment_version(outs)
                 return body(*args, **kwargs, out=out)
             results = public(*args, **kwargs)
             for tensor, result in zip(outs, results if count > 1 else (results,), strict=True):
@@ -113,6 +114,11 @@ def _outputs(op: str, out: Any, count: int) -> Sequence[Tensor]:
         if shares_memory(tensor):
             raise ValueError(f"{op}: out: its rows overlap, with strides {list(tensor.stride())}")
     return outs
+
+
+def _is_traced() -> bool:
+    """Whether a compiler or a dispatch mode, such as that of fake tensors, must see the op."""
+    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0
 
 
 def _is_plain(value: object) -> bool:
