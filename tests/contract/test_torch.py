@@ -67,6 +67,7 @@ def test_compilation_neither_merges_nor_replays_draws(kem, device, mode):
         keys = [kem.keygen(device=device).public_key for _ in range(2)]
         secrets = [kem.encapsulate(pk, check=check)[0] for check in (True, True, False, False)]
         filled = [torchpqc.fill_random_(pk.new_zeros(32)) for _ in range(2)]
+        filled += [kem.keygen_seed(device=device) for _ in range(2)]
         return torch.stack([row[:16] for row in keys + secrets + filled]) + 1, x.sin()
 
     x, draws = torch.ones(4, device=device, requires_grad=True), []
