@@ -1,8 +1,8 @@
 """The KEM that users hold: the same interface for every scheme."""
 
 import difflib
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,8 +12,14 @@ from . import errors, randomness
 from .families import SCHEMES, hqc
 from .families.scheme import Status
 from .operations import OPERATIONS
+from .ops._library import is_dtensor
+
+if TYPE_CHECKING:
+    from torch.distributed.device_mesh import DeviceMesh
 
 Batch = int | Sequence[int]
+
+_CHECKED = ("encapsulate", "encapsulate_from_seed", "decapsulate")
 
 
 def _describe(result: Any) -> str:
@@ -49,10 +55,44 @@ for _result in (KeyPair, Encapsulation):
     _pytree._register_namedtuple(_result, serialized_type_name=f"torchpqc.{_result.__name__}")
 
 
-def _call(operation: str, scheme: str, **tensors: Tensor | None) -> Any:
+def _call(operation: str, scheme: str, batch: list[int] | None = None, **tensors: Any) -> Any:
+    """Runs an operation on tensors. Only one that draws has a batch."""
     for name, tensor in tensors.items():
+        if is_dtensor(tensor):
+            return _call_sharded(operation, scheme, batch, tensors)
         errors.require_bytes(name, tensor)
-    return OPERATIONS[operation](*tensors.values(), scheme)
+    if batch is None:
+        return OPERATIONS[operation](*tensors.values(), scheme)
+    (key,) = tensors.values()
+    return OPERATIONS[operation](randomness.token(key.device), key, scheme, batch)
+
+
+def _call_sharded(
+    operation: str, scheme: str, batch: list[int] | None, tensors: dict[str, Any]
+) -> Any:
+    from . import distributed
+
+    def plain(parts: Sequence[Tensor], rows: list[int]) -> Any:
+        named = dict(zip(tensors, parts, strict=True))
+        return _call(operation, scheme, None if batch is None else rows, **named)
+
+    has_coins = operation == "encrypt" and SCHEMES[scheme].coins_bytes > 0
+    fresh = has_coins or operation.startswith("encapsulate")
+    checks = SCHEMES[scheme] if operation in _CHECKED else None
+    return distributed.call(plain, tensors, batch or [], fresh=fresh, checks=checks)
+
+
+def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) -> Any:
+    """Calls draw(shape, device), or on a mesh has each rank call it for its own rows."""
+    shape = errors.batch_shape(batch)
+    if errors.is_mesh(device):
+        from . import distributed
+
+        errors.require_device(torch.device(device.device_type))
+        return distributed.generate(draw, shape, device)
+    if device is not None:
+        errors.require_device(torch.device(device))
+    return draw(shape, device)
 
 
 def _variant(operation: str, check: bool) -> str:
@@ -77,7 +117,8 @@ class Hazmat:
         Leave them out only where `coins_bytes` is 0.
         """
         if coins is None and not self.coins_bytes:
-            errors.require_bytes("message", message)
+            if not is_dtensor(message):
+                errors.require_bytes("message", message)
             coins = message.new_empty(0)
         ciphertext: Tensor = _call(
             "encrypt", self._name, public_key=public_key, message=message, coins=coins
@@ -122,22 +163,28 @@ class KEM:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def keygen(self, batch: Batch = (), *, device: torch.device | str | None = None) -> KeyPair:
+    def keygen(
+        self, batch: Batch = (), *, device: "torch.device | str | DeviceMesh | None" = None
+    ) -> KeyPair:
         """New key pairs from the system's randomness: one, or a batch of that size or shape.
 
-        Classic McEliece waits for the device, to learn which rows must try again.
+        A DeviceMesh as the device gives DTensors, sharded on the first dimension. Classic McEliece
+        waits for the device, to learn which rows must try again.
         """
-        shape = errors.batch_shape(batch)
-        if device is not None:
-            errors.require_device(torch.device(device))
-        return KeyPair(*OPERATIONS["keygen"](randomness.token(device), self.name, shape))
+        return KeyPair(*_generate(self._draw_keys, batch, device))
 
-    def keygen_seed(self, batch: Batch = (), *, device: torch.device | str | None = None) -> Tensor:
+    def _draw_keys(self, shape: list[int], device: torch.device | str | None) -> Any:
+        return OPERATIONS["keygen"](randomness.token(device), self.name, shape)
+
+    def keygen_seed(
+        self, batch: Batch = (), *, device: "torch.device | str | DeviceMesh | None" = None
+    ) -> Tensor:
         """Fresh seeds for `keygen_from_seed`, for keys that are stored as their seeds."""
-        shape = (*errors.batch_shape(batch), self.keygen_seed_bytes)
-        if device is not None:
-            errors.require_device(torch.device(device))
-        return randomness.new_seeds(shape, device)
+        seeds: Tensor = _generate(self._draw_seeds, batch, device)
+        return seeds
+
+    def _draw_seeds(self, shape: list[int], device: torch.device | str | None) -> Tensor:
+        return randomness.new_seeds((*shape, self.keygen_seed_bytes), device)
 
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
         """The key pair of each seed. A seed is as secret as its key, and must be uniform."""
@@ -153,10 +200,8 @@ class KEM:
         `check_public_key` raises InvalidInputError. `check=False` saves that wait for the device,
         and leaves it to the caller to drop such rows.
         """
-        errors.require_bytes("public_key", public_key)
-        shape = errors.batch_shape(batch)
-        op = OPERATIONS[_variant("encapsulate", check)]
-        return Encapsulation(*op(randomness.token(public_key.device), public_key, self.name, shape))
+        name, shape = _variant("encapsulate", check), errors.batch_shape(batch)
+        return Encapsulation(*_call(name, self.name, shape, public_key=public_key))
 
     def encapsulate_from_seed(
         self, public_key: Tensor, seed: Tensor, *, check: bool = True

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 
 from .errors import require_bytes
 
@@ -74,5 +75,5 @@ def to_bytes(tensor: Tensor) -> Any:
 
 
 # A compiler could drop the wipes. Unlike torch.compiler.disable, this imports none until called.
-_from_bytes_untraced = torch._disable_dynamo(from_bytes)
-_to_bytes_untraced = torch._disable_dynamo(to_bytes)
+_from_bytes_untraced = _disable_dynamo(from_bytes)
+_to_bytes_untraced = _disable_dynamo(to_bytes)

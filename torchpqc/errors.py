@@ -11,6 +11,7 @@ from torch import Tensor
 from .families import SCHEMES
 from .families.scheme import Scheme
 from .ops._call import dtype_name
+from .ops._library import is_dtensor
 from .ops._shapes import Shape, shares_memory
 
 _ROWS_SHOWN = 8
@@ -58,6 +59,11 @@ def require_bytes(name: str, value: object) -> None:
     if not isinstance(value, Tensor):
         hint = _type_hint(value)
         raise TypeError(f"{name}: expected a uint8 tensor, got {type(value).__name__}{hint}")
+    if is_dtensor(value):
+        raise TypeError(
+            f"{name}: expected a plain tensor, got a DTensor. .to_local() gives this rank's rows, "
+            "and .full_tensor() sends all rows to every rank"
+        )
     if value.dtype != torch.uint8:
         hint = ". Use .view(torch.uint8) for the same bytes" if value.dtype == torch.int8 else ""
         raise TypeError(f"{name}: expected dtype uint8, got {dtype_name(value.dtype)}{hint}")
@@ -135,7 +141,7 @@ def batch_shape(batch: object) -> list[int]:
     for size in batch if isinstance(batch, tuple | list) else [batch]:
         if isinstance(size, bool) or not isinstance(size, int | torch.SymInt | np.integer):
             hint = ""
-            if isinstance(size, str | torch.device):
+            if isinstance(size, str | torch.device) or is_mesh(size):
                 hint = ". A device goes in device="
             elif isinstance(size, Tensor | bytes):
                 hint = ". A seed goes to the method that ends in _from_seed"
@@ -145,6 +151,11 @@ def batch_shape(batch: object) -> list[int]:
             raise ValueError(f"batch: expected sizes of 0 or more, got {length}")
         shape.append(length)
     return shape
+
+
+def is_mesh(value: object) -> bool:
+    """Whether it is a DeviceMesh, a class that some builds of torch lack."""
+    return type(value).__name__ == "DeviceMesh"
 
 
 def require_device(device: torch.device) -> None:

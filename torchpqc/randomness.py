@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .errors import refuse_capture, require_bytes, require_own_rows
 from .ops import _native
-from .ops._library import define
+from .ops._library import define, is_dtensor
 from .ops._secrets import Wiping, scratch
 from .ops._shapes import Shape
 
@@ -74,6 +74,11 @@ def new_seeds(shape: Shape, device: torch.device | str | None) -> Tensor:
 
 def fill_random_(seeds: Tensor) -> Tensor:
     """Overwrites a uint8 tensor with fresh random bytes, fit to be seeds, and returns it."""
+    if is_dtensor(seeds):
+        from . import distributed
+
+        distributed.fill(fill_random_, seeds)
+        return seeds
     require_bytes("seeds", seeds)
     _FILL(token(seeds.device), seeds)
     return seeds

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 
 from ._call import SHAPES_ONLY, require_like, require_parts
 from ._methods import EXTRA_METHODS
@@ -35,12 +36,12 @@ def define(
 ) -> Any:
     """Registers an op whose body runs as written on the CPU and the GPU, and returns it."""
     name = schema.partition("(")[0]
-    untraced = functools.cache(lambda: torch.compiler.disable(body))
+    untraced = _disable_dynamo(functools.partial(body))  # A bound method takes no attribute.
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         # Under a frame that it has skipped, Dynamo would go on to compile the body. Importing it
         # takes a second, and where nobody has, there is nothing to stop.
-        return (untraced() if "torch._dynamo" in sys.modules else body)(*args, **kwargs)
+        return (untraced if "torch._dynamo" in sys.modules else body)(*args, **kwargs)
 
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
     for backend in ("CPU", "CUDA"):
@@ -116,6 +117,11 @@ def _outputs(op: str, out: Any, count: int) -> Sequence[Tensor]:
     return outs
 
 
+def is_dtensor(value: object) -> bool:
+    """Tells without importing torch.distributed.tensor, which is slow to load."""
+    return type(value) is not Tensor and isinstance(value, Tensor) and hasattr(value, "device_mesh")
+
+
 def _is_traced() -> bool:
     """Whether a compiler or a dispatch mode, such as that of fake tensors, must see the op."""
     return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0
@@ -166,5 +172,7 @@ def _native_int(value: object) -> object:
 def _check_kind(op: str, name: str, value: object, kind: tuple[tuple[type, ...], str]) -> None:
     if not isinstance(value, kind[0]):
         raise TypeError(f"{op}: {name}: expected {kind[1]}, got {type(value).__name__}")
+    if is_dtensor(value):
+        raise TypeError(f"{op}: {name}: expected a plain tensor, got a DTensor. Use .to_local()")
     for item in value if isinstance(value, list | tuple) else ():
         _check_kind(op, name, item, (_KINDS["int"][0], kind[1]))
