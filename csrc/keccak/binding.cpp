@@ -7,7 +7,7 @@ namespace torchpqc {
 namespace {
 
 // Parameters: rate, head, bytes in the head, tail, bytes in the tail, streams (0 for one that has
-// no dimension of its own in the output), and whether a GPU gives each state a warp.
+// no dimension of its own in the output), and the Spread.
 const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   using namespace keccak;
   k.rate = call.param(kSha3_512Rate, kShake128Rate);
@@ -19,7 +19,7 @@ const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   const int tail_bytes = call.param(1, 8);
   const int streams = call.param(0, 256);
   k.streams = streams ? streams : 1;
-  k.warp_per_state = call.param(0, 1);
+  k.spread = Sponge::Spread(call.param(0, int(Sponge::Spread::kPair)));
   k.length = streams ? call.output(k.digests, {k.streams, kAny}, kUnaligned)
                      : call.output(k.digests, {kAny}, kUnaligned);
   k.parts = call.inputs();

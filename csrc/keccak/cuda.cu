@@ -14,35 +14,38 @@ TORCHPQC_DEVICE uint64_t read_aligned(const uint8_t* string, int size, int at) {
 
 // Writes whole words of a block, in pairs from word First on.
 template <int Rate, int First>
-TORCHPQC_DEVICE void write_pairs(const ThreadState& state, uint64_t* to, int words) {
-  if (First) to[0] = state.word[0];
+TORCHPQC_DEVICE void write_pairs(const uint64_t (&block)[Rate / 8], uint64_t* to, int words) {
+  if (First) to[0] = block[0];
 #pragma unroll
   for (int i = First; i < Rate / 8; i += 2) {
     if (i + 1 < Rate / 8 && i + 1 < words) {
-      *reinterpret_cast<ulonglong2*>(to + i) = {state.word[i], state.word[i + 1]};
+      *reinterpret_cast<ulonglong2*>(to + i) = {block[i], block[i + 1]};
     } else if (i < words) {
-      to[i] = state.word[i];
+      to[i] = block[i];
     }
   }
 }
 
-template <int Rate>
-TORCHPQC_DEVICE void squeeze(ThreadState& state, uint8_t* to, int length) {
+template <int Rate, class State>
+TORCHPQC_DEVICE void squeeze(State& state, uint8_t* to, int length) {
   for (int left = length; left > 0; left -= Rate, to += Rate) {
     state.permute();
+    uint64_t block[Rate / 8];
+#pragma unroll
+    for (int i = 0; i < Rate / 8; ++i) block[i] = state.whole(i);
     if (all_aligned(8, to, left) && all_aligned(16, to)) {
-      write_pairs<Rate, 0>(state, reinterpret_cast<uint64_t*>(to), left / 8);
+      write_pairs<Rate, 0>(block, reinterpret_cast<uint64_t*>(to), left / 8);
     } else if (all_aligned(8, to, left)) {
-      write_pairs<Rate, 1>(state, reinterpret_cast<uint64_t*>(to), left / 8);
+      write_pairs<Rate, 1>(block, reinterpret_cast<uint64_t*>(to), left / 8);
     } else {
 #pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) write_unaligned(to, left, 8 * i, state.word[i]);
+      for (int i = 0; i < Rate / 8; ++i) write_unaligned(to, left, 8 * i, block[i]);
     }
   }
 }
 
-template <int Rate>
-TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t row, int at) {
+template <int Rate, class State>
+TORCHPQC_DEVICE void absorb(State& state, const Sponge& sponge, uint32_t row, int at) {
 #pragma unroll 1
   for (int p = 0, from = at - sponge.head_bytes; p < sponge.parts; from -= sponge.part_bytes[p++]) {
     const int size = sponge.part_bytes[p];
@@ -50,15 +53,15 @@ TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t r
     const uint8_t* part = sponge.part[p][row];
     if (all_aligned(8, part, size, from)) {
 #pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_aligned(part, size, from + 8 * i);
+      for (int i = 0; i < Rate / 8; ++i) state.add(i, read_aligned(part, size, from + 8 * i));
     } else if (from >= 8 && from + Rate + 8 <= size) {
       const int skew = uintptr_t(part + from) % 8;
       const auto* words = reinterpret_cast<const uint64_t*>(part + from - skew);
 #pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= funnel(words[i], words[i + 1], 8 * skew);
+      for (int i = 0; i < Rate / 8; ++i) state.add(i, funnel(words[i], words[i + 1], 8 * skew));
     } else {
 #pragma unroll
-      for (int i = 0; i < Rate / 8; ++i) state.word[i] ^= read_unaligned(part, size, from + 8 * i);
+      for (int i = 0; i < Rate / 8; ++i) state.add(i, read_unaligned(part, size, from + 8 * i));
     }
   }
   if (at + Rate <= sponge.tail_at) return;
@@ -68,20 +71,21 @@ TORCHPQC_DEVICE void absorb(ThreadState& state, const Sponge& sponge, uint32_t r
   const uint64_t high = sponge.tail_word(blockIdx.y, at + 8 * first + 8);
 #pragma unroll
   for (int i = 0; i < Rate / 8; ++i) {
-    state.word[i] ^= i == first ? low : i == first + 1 ? high : 0;  // An index would spill it all.
+    state.add(i, i == first ? low : i == first + 1 ? high : 0);  // An index would spill it all.
   }
 }
 
-template <int Rate>
+template <int Rate, class State>
 __global__ void __launch_bounds__(kBlock) sponge_by_thread(const __grid_constant__ Sponge sponge) {
-  const uint32_t row = row_of_thread(sponge);
-  ThreadState state{{sponge.head}};
+  const uint32_t row = row_of_thread(sponge, State::kShift);
+  State state;
+  state.add(0, sponge.head);
   absorb<Rate>(state, sponge, row, 0);
   for (int at = Rate; at < sponge.message_bytes; at += Rate) {
     state.permute();
     absorb<Rate>(state, sponge, row, at);
   }
-  state.word[Rate / 8 - 1] ^= kLastBit;
+  state.add(Rate / 8 - 1, kLastBit);
   squeeze<Rate>(state, sponge.digests[row] + blockIdx.y * sponge.length, sponge.length);
 }
 
@@ -126,10 +130,16 @@ __global__ void __launch_bounds__(kBlock) random_rows(const RandomRows random) {
 }  // namespace
 
 void Sponge::cuda(Stream stream) const {
-  if (warp_per_state)
+  if (spread == Spread::kWarp) {
     return launch(sponge_by_warp, *this, stream, {.threads = kWarp, .y = streams});
-  with_choice<kSha3_512Rate, kShake256Rate, kShake128Rate>(
-      rate, [&](auto r) { launch(sponge_by_thread<r.value>, *this, stream, {.y = streams}); });
+  }
+  with_choice<kSha3_512Rate, kShake256Rate, kShake128Rate>(rate, [&](auto r) {
+    if (spread == Spread::kPair) {
+      launch(sponge_by_thread<r.value, PairState>, *this, stream, {.threads = 2, .y = streams});
+    } else {
+      launch(sponge_by_thread<r.value, ThreadState>, *this, stream, {.y = streams});
+    }
+  });
 }
 
 void RandomRows::cuda(Stream stream) const { launch(random_rows, *this, stream, {}); }

@@ -1,4 +1,4 @@
-// Keccak on the GPU: a state in one thread for throughput, or across a warp for half the latency.
+// Keccak on the GPU: a state in one thread for throughput, or in two or a warp for less latency.
 #pragma once
 
 #include "common/launch.cuh"
@@ -25,11 +25,44 @@ struct Bits {
 };
 
 struct ThreadState {
+  static constexpr int kShift = 0;
   uint64_t word[kWords] = {};
+
+  TORCHPQC_DEVICE void add(int i, uint64_t x) { word[i] ^= x; }
+  TORCHPQC_DEVICE uint64_t whole(int i) const { return word[i]; }
 
   TORCHPQC_DEVICE void permute() {
 #pragma unroll 2
     for (int r = 0; r < kRounds; ++r) round<Bits>(word, kDeviceRoundConstants.at[r], AllWords{});
+  }
+};
+
+// An even lane holds the low half of each word, and the next lane the high half.
+struct PairState {
+  static constexpr int kShift = 1;
+  const bool high = threadIdx.x % 2;
+  uint32_t word[kWords] = {};
+
+  static TORCHPQC_DEVICE uint32_t other(uint32_t x) { return __shfl_xor_sync(kWholeWarp, x, 1); }
+  static TORCHPQC_DEVICE uint32_t xor3(uint32_t a, uint32_t b, uint32_t c) {
+    return ptx::lop3<0x96>(a, b, c);
+  }
+  static TORCHPQC_DEVICE uint32_t rotate(uint32_t x, int n) {
+    return n == 0 ? x : n < 32 ? __funnelshift_l(other(x), x, n) : __funnelshift_l(x, other(x), n);
+  }
+
+  TORCHPQC_DEVICE uint32_t half(uint64_t x) const { return high ? x >> 32 : x; }
+  TORCHPQC_DEVICE void add(int i, uint64_t x) { word[i] ^= half(x); }
+  TORCHPQC_DEVICE uint64_t whole(int i) const {
+    const uint32_t theirs = other(word[i]);
+    return high ? Bits::join(theirs, word[i]) : Bits::join(word[i], theirs);
+  }
+
+  TORCHPQC_DEVICE void permute() {
+#pragma unroll 2
+    for (int r = 0; r < kRounds; ++r) {
+      round<PairState>(word, half(kDeviceRoundConstants.at[r]), AllWords{});
+    }
   }
 };
 

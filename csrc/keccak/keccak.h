@@ -44,8 +44,10 @@ TORCHPQC_SHARED void round(Word (&a)[kWords], uint64_t constant, std::integer_se
     return Bits::xor3(Bits::xor3(a[x], a[x + 5], a[x + 10]), a[x + 15], a[x + 20]);
   };
   const Word c[5] = {parity(0), parity(1), parity(2), parity(3), parity(4)};
+  const auto turn = [&](int x) { return Bits::rotate(c[x], 1); };
+  const Word turned[5] = {turn(0), turn(1), turn(2), turn(3), turn(4)};
   Word b[kWords];
-  ((b[pi(I)] = Bits::rotate(Bits::xor3(a[I], c[(I + 4) % 5], Bits::rotate(c[(I + 1) % 5], 1)),
+  ((b[pi(I)] = Bits::rotate(Bits::xor3(a[I], c[(I + 4) % 5], turned[(I + 1) % 5]),
                             std::integral_constant<int, kRho.at[I]>::value)),
    ...);
   ((a[I] = b[I] ^ (~b[I / 5 * 5 + (I + 1) % 5] & b[I / 5 * 5 + (I + 2) % 5])), ...);

@@ -15,8 +15,8 @@ struct Sponge : Batch {
   int parts, streams, length, rate;
   uint8_t head, head_bytes;  // One byte or none.
   uint64_t tail;
-  int tail_at, message_bytes;  // Where the tail starts and ends.
-  bool warp_per_state;
+  int tail_at, message_bytes;                          // Where the tail starts and ends.
+  enum class Spread { kThread, kWarp, kPair } spread;  // What a state gets on a GPU.
   TORCHPQC_BACKENDS
 
   // The tail's share of the eight bytes of the message that start at `at`.

@@ -94,10 +94,8 @@ class Call:
         self._outputs.append(out)
         return out
 
-    def warp_per_state(self, states_per_row: int) -> bool:
-        """Whether a GPU should spread each Keccak state over a warp."""
-        if self.method != "native":
-            return self.method == "warp"
+    def is_small(self, states_per_row: float) -> bool:
+        """Whether its Keccak states are too few to fill a GPU with a thread each."""
         return math.prod(self.batch) * states_per_row < _settings.in_force().few_states
 
     def launch(self, kernel: str, *params: int) -> None:

@@ -10,9 +10,9 @@ MOST_LANES = 4  # As in csrc/common/lanes.h.
 class Settings:
     # The scratch of a chunk, as a multiple of the device's usual amount.
     chunk: float = 1
-    # Below this many Keccak states, each gets a warp and not a thread. On an H200 a permutation
-    # takes a thread 4.5 us, and warps 2.2 us for 528 states, 3.6 us for 1,152 and 5.3 us for 2,304.
-    few_states: int = 1700
+    # About where Keccak states get too many for a warp each. On an H200 a block takes a thread
+    # 5.2 us, a pair 3.5 us up to 8,448 states, and warps 2.6 us for 512 and 4.6 us for 2,048.
+    few_states: int = 1680
     # The streams of a GPU on which independent kernels run side by side.
     lanes: int = MOST_LANES
     # Pairs of an op and its method, for those that do not take "native".
@@ -20,6 +20,12 @@ class Settings:
 
     def method(self, op: str) -> str | None:
         return dict(self.methods).get(op)
+
+    def changes(self) -> str:
+        """How they differ from the defaults."""
+        numbers = ((name, getattr(self, name)) for name in ("chunk", "few_states", "lanes"))
+        changed = [(name, f"{x:g}") for name, x in numbers if x != getattr(DEFAULTS, name)]
+        return ", ".join(map("=".join, [*changed, *self.methods]))
 
 
 DEFAULTS = Settings()

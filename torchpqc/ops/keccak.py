@@ -1,7 +1,7 @@
 """SHA-3 and SHAKE (FIPS 202) over rows of bytes.
 
 A message is one to four uint8 parts, joined without a copy, between the bytes `prefix` and `suffix`
-if given. On a GPU, the method "thread" gives each message a thread and "warp" gives it a warp.
+if given. On a GPU, the methods "thread", "pair" and "warp" give each message 1, 2 or 32 threads.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from torch import Tensor, uint8
 from ._call import MAX_ROW_BYTES, Call, take_parts
 from ._library import op
 
-_METHODS = ("thread", "warp")
+_METHODS = ("thread", "warp", "pair")  # In the order of Sponge::Spread.
 # The rate in bytes, and the byte with the domain bits and the start of the padding.
 _SHA3_256, _SHA3_512, _SHAKE128, _SHAKE256 = (136, 0x06), (72, 0x06), (168, 0x1F), (136, 0x1F)
 
@@ -23,6 +23,14 @@ _XOF = f"(Tensor[] parts, *, int length, {_OPTIONS}) -> Tensor"
 def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> tuple[int, int]:
     """The bytes that end a message, as a number, and how many they are."""
     return (pad, 1) if suffix is None else (call.integer("suffix", suffix, 0, 255) | pad << 8, 2)
+
+
+def _spread(call: Call, states: int) -> int:
+    """Pairs beat warps from half of `few_states` on, and threads up to five times as many."""
+    usual = (
+        "warp" if call.is_small(2 * states) else "pair" if call.is_small(states / 5) else "thread"
+    )
+    return call.choice(_METHODS, _METHODS.index(usual))
 
 
 def _sponge(
@@ -40,7 +48,7 @@ def _sponge(
     head = (0, 0) if prefix is None else (call.integer("prefix", prefix, 0, 255), 1)
     tail = message_tail(call, suffix, pad)
     out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
-    call.launch("sponge", rate, *head, *tail, 0, call.warp_per_state(1))
+    call.launch("sponge", rate, *head, *tail, 0, _spread(call, 1))
     return out
 
 
@@ -114,5 +122,5 @@ def prf(
     call.integer("count", count, 1, 256 - first)
     out = call.output(out, uint8, count, call.integer("length", length, 0, MAX_ROW_BYTES // count))
     rate, pad = _SHAKE256
-    call.launch("sponge", rate, 0, 0, first | pad << 8, 2, count, call.warp_per_state(count))
+    call.launch("sponge", rate, 0, 0, first | pad << 8, 2, count, _spread(call, count))
     return out

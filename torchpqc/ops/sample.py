@@ -7,10 +7,12 @@ from ._library import op
 from .encode import packed_bytes
 from .poly import N
 
+_METHODS = ("thread", "warp")
+
 
 @op(
     "(Tensor seed, int k, *, bool transposed=False, str? method=None) -> Tensor",
-    methods=("thread", "warp"),
+    methods=_METHODS,
 )
 def sample_uniform(
     seed: Tensor,
@@ -29,7 +31,7 @@ def sample_uniform(
     call.integer("k", k, 1, 16)
     call.input("seed", seed, uint8, 32)
     out = call.output(out, int16, k, k, N, public=True)
-    call.launch("sample_uniform", k, transposed, call.warp_per_state(k * k))
+    call.launch("sample_uniform", k, transposed, call.choice(_METHODS, call.is_small(k * k)))
     return out
 
 

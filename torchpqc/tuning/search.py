@@ -52,8 +52,8 @@ def _median(samples: Sequence[Measurement]) -> Measurement:
 class Search:
     def __init__(self, trial: Trial, objective: Objective, clock: Clock, triton: bool) -> None:
         self.trial, self.objective, self.clock = trial, objective, clock
-        # "native" is one of the others again, and few_states chooses between threads and warps.
-        self.skipped = {"native", "thread", "warp", *["triton"] * (not triton)}
+        # "native" is one of the others again, and few_states chooses among the next three.
+        self.skipped = {"native", "thread", "pair", "warp", *["triton"] * (not triton)}
         self.most_rows = trial.most_rows()
         self.rungs: list[Measurement] = []
 
