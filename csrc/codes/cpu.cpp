@@ -16,7 +16,20 @@ __attribute__((flatten)) void ReedSolomon::cpu<kIsa>(Range range) const {
 template <>
 __attribute__((flatten)) void ReedMuller::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
-    for (int i = 0; i < steps(); ++i) decode ? rm_decode(*this, row, i) : rm_encode(*this, row, i);
+    for (int i = 0; !decode && i < steps(); ++i) rm_encode(*this, row, i);
+    for (int first = 0; decode && first < symbols; first += kLanes<U32>) {
+      const int count = symbols - first < kLanes<U32> ? symbols - first : kLanes<U32>;
+      const uint8_t* const words = in[row] + 16 * copies * first;
+      U32 quarters[4 * kMaxCopies];  // A symbol to each lane.
+      for (int i = 0; i < 4 * copies; ++i) quarters[i] = U32{};
+      for (int lane = 0; lane < count; ++lane) {
+        for (int i = 0; i < 4 * copies; ++i) {
+          quarters[i][lane] = load<uint32_t>(words + 4 * (4 * copies * lane + i));
+        }
+      }
+      const I32 bytes = rm_decode<I32, U32>(*this, [&](int i) { return quarters[i]; });
+      for (int lane = 0; lane < count; ++lane) out[row][first + lane] = bytes[lane];
+    }
   }
 }
 

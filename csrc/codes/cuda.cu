@@ -17,7 +17,13 @@ __global__ void __launch_bounds__(kBlock) reed_muller(const __grid_constant__ Re
   const uint32_t row = row_of_thread(k, kLaneShift);
 #pragma unroll 1
   for (int i = threadIdx.x % (1 << kLaneShift); i < k.steps(); i += 1 << kLaneShift) {
-    Decode ? rm_decode(k, row, i) : rm_encode(k, row, i);
+    if constexpr (Decode) {
+      const auto* words = reinterpret_cast<const uint64_t*>(k.in[row]) + 2 * k.copies * i;
+      const auto quarter = [&](int j) { return uint32_t(words[j >> 1] >> 32 * (j & 1)); };
+      k.out[row][i] = rm_decode<int32_t, uint32_t>(k, quarter);
+    } else {
+      rm_encode(k, row, i);
+    }
   }
 }
 

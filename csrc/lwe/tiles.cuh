@@ -15,10 +15,12 @@ namespace torchpqc {
 namespace {
 
 // Block (x, y, z) has run x of the columns, and piece y of the lines of group z. The rows of a
-// group share their matrix, so their lines count as one list.
+// group share their matrix, so their lines count as one list. Where that leaves most of the GPU
+// idle, 2^split neighbouring blocks take turns at the steps of a run, and add up their sums.
 struct Tiled : Product {
   static constexpr int kThreads = 256, kDepth = 256, kLines = 256;
   int line_shift;  // From a line of the list to its row.
+  int split;
   int64_t first_group, first_piece;
 };
 
@@ -96,7 +98,7 @@ __global__ void __launch_bounds__(Tiled::kThreads, 1)
   const int64_t first_line =
       (k.first_piece + blockIdx.y) * Tiled::kLines + threadIdx.x / kWarp * kWarp;
   const int64_t all_lines = int64_t(k.group) * k.lines;
-  const int first_column = blockIdx.x * Tile::kRun;
+  const int first_column = (blockIdx.x >> k.split) * Tile::kRun;
   __shared__ uint64_t seed[4];
   if (From != Source::kStored && threadIdx.x < 4)
     seed[threadIdx.x] = k.seed_word(first_row, threadIdx.x);
@@ -163,7 +165,8 @@ __global__ void __launch_bounds__(Tiled::kThreads, 1)
   };
 
 #pragma unroll 1
-  for (int first_step = 0; first_step < k.depth; first_step += Tiled::kDepth) {
+  for (int first_step = (blockIdx.x & low_ones(k.split)) * Tiled::kDepth; first_step < k.depth;
+       first_step += Tiled::kDepth << k.split) {
     const auto start = [&] { fetch(next[0], first_step), fetch(next[1], first_step + 32); };
     if (From == Source::kStored) start();
     // Lanes read a stored matrix side by side, and a stream runs along a row.
@@ -193,8 +196,23 @@ __global__ void __launch_bounds__(Tiled::kThreads, 1)
     for (int i = 0; i < Tile::kRun / 4; ++i) {
       const int column = first_column + i / 2 * 8 + 2 * q + i % 2, place = v % 2 * 2 + i % 2;
       if (column >= k.width) break;
-      k.result(out, at.y, column) = k.modulus.reduce(sums[v / 2][i / 2][place]);
+      const int32_t residue = k.modulus.reduce(sums[v / 2][i / 2][place]);
+      if (k.split) {
+        atomicAdd(&k.result(out, at.y, column), residue);
+      } else {
+        k.result(out, at.y, column) = residue;
+      }
     }
+  }
+}
+
+// Clears the result before the blocks add to it, or reduces it afterwards.
+template <bool Reduce>
+__global__ void __launch_bounds__(kBlock) settle(const Product k) {
+  int32_t* const out = k.out[blockIdx.x];
+#pragma unroll 1
+  for (int i = blockIdx.y * kBlock + threadIdx.x; i < k.lines * k.width; i += gridDim.y * kBlock) {
+    out[i] = Reduce ? k.modulus.reduce(out[i]) : 0;
   }
 }
 
@@ -208,6 +226,13 @@ void launch_tiles(const Product& product, Stream stream) {
   const int64_t groups = k.rows / k.group,
                 pieces = (int64_t(k.group) * k.lines - 1) / Tiled::kLines + 1;
   k.rows = (k.width - 1) / Tile::kRun + 1;
+  constexpr int kBlocksToFill = 132, kLeastSteps = 2;  // A multiprocessor holds one block.
+  while (2 * k.rows * groups * pieces <= kBlocksToFill &&
+         2 * kLeastSteps * Tiled::kDepth << k.split <= k.depth) {
+    k.rows *= 2, ++k.split;
+  }
+  const Grid entries{.y = std::min(k.lines * k.width / (4 * kBlock) + 1, 1024), .rows_in_block = 1};
+  if (k.split) launch(settle<false>, product, stream, entries);
   for (k.first_group = 0; k.first_group < groups; k.first_group += kMostBlocks) {
     for (k.first_piece = 0; k.first_piece < pieces; k.first_piece += kMostBlocks) {
       launch(k.transposed ? multiply_tiles<From, true> : multiply_tiles<From, false>, k, stream,
@@ -217,6 +242,7 @@ void launch_tiles(const Product& product, Stream stream) {
               .rows_in_block = 1});
     }
   }
+  if (k.split) launch(settle<true>, product, stream, entries);
 }
 
 }  // namespace

@@ -46,9 +46,9 @@ TORCHPQC_DEVICE void layer(Poly& f, const Twiddles& twiddles, Butterfly butterfl
 // Algorithm 9. In: |f| <= 2^15. Out: |f| < 2^15 + 7q.
 TORCHPQC_DEVICE Poly ntt(const Team& team, Poly f) {
   const auto butterfly = [](int32_t& low, int32_t& high, uint32_t w) {
-    const int32_t t = multiply(high, w);
-    high = low - t;
-    low += t;
+    const int32_t sum = low + multiply_by_halves(high, w);
+    high = low + low - sum;
+    low = sum;
   };
   constexpr auto kLong = kLongTwiddles<forward_twiddle>;
   const auto mine = twiddles_of(team, kShortForward);

@@ -75,6 +75,12 @@ TORCHPQC_DEVICE int32_t multiply(int32_t x, uint32_t w) {
   return __umulhi(uint32_t(x) * w + (1u << 31) / kQ, kQ);
 }
 
+// The same for |x| < 2^19, where the top 16 bits of the fraction do: they lose a 19th of a step.
+// It trades the slow upper product for shifts, of which the last joins a following addition.
+TORCHPQC_DEVICE int32_t multiply_by_halves(int32_t x, uint32_t w) {
+  return ((uint32_t(x) * w + (1u << 31) / kQ) >> 16) * kQ >> 16;
+}
+
 // In: |f| < 2^20. Out: 0 <= f < q.
 TORCHPQC_DEVICE Poly canonical(const Poly& f) {
   return map([](int32_t x) { return multiply(x, kFraction<1>); }, f);

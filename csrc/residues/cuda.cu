@@ -27,15 +27,34 @@ struct Presume : Items {
   TORCHPQC_DEVICE void item(uint32_t row, int) const { *out[row] = true; }
 };
 
-// A warp for each of eight entries.
+// A block has eight entries, and a warp those of one row of u.
+template <int Shift>
 __global__ void __launch_bounds__(8 * kWarp) lwe_decrypt(const __grid_constant__ LweDecrypt k) {
   __shared__ uint32_t parts[8];
-  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, entry = 8 * blockIdx.y + warp;
-  const int32_t product = __reduce_add_sync(kWholeWarp, k.terms(blockIdx.x, entry, lane, kWarp));
-  if (lane == 0) parts[warp] = k.round(blockIdx.x, entry, product) << warp * k.message_bits;
+  const uint32_t row = blockIdx.x;
+  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
+  const int line = (8 * blockIdx.y >> Shift) + warp;
+  const uint8_t *const u = k.u[row], *const s = k.s[row];
+  int64_t sums[1 << Shift] = {};
+  for (int j = lane; j < k.n; j += kWarp) {
+    const int32_t field = packed_field(u, k.u.size, k.modulus.bits, line * k.n + j);
+    unrolled<1 << Shift>([&](int i) {
+      const uint8_t* const factor = s + 2 * (k.n * i + j);
+      sums[i] += int64_t(int16_t(factor[0] | factor[1] << 8)) * field;
+    });
+  }
+  int32_t product = 0;  // Lane i keeps that of the ith row of s.
+  unrolled<1 << Shift>([&](int i) {
+    const int32_t total = __reduce_add_sync(kWholeWarp, k.modulus.reduce_wide(sums[i]));
+    product = lane == i ? total : product;
+  });
+  if (lane < 1 << Shift) {
+    const int place = (warp << Shift) + lane;
+    parts[place] = k.round(row, 8 * blockIdx.y + place, product) << place * k.message_bits;
+  }
   __syncthreads();
   const uint32_t all = __reduce_xor_sync(kWholeWarp, lane < 8 ? parts[lane] : 0);
-  if (threadIdx.x == 0) k.write(blockIdx.x, blockIdx.y, all);
+  if (threadIdx.x == 0) k.write(row, blockIdx.y, all);
 }
 
 }  // namespace
@@ -51,7 +70,10 @@ void ResiduesInRange::cuda(Stream stream) const {
 
 void LweDecrypt::cuda(Stream stream) const {
   if (entries == 0) return;
-  launch(lwe_decrypt, *this, stream, {.y = entries / 8, .block = 8 * kWarp, .rows_in_block = 1});
+  with_constant<0, 3>(secret_shift, [&](auto shift) {
+    launch(lwe_decrypt<shift.value>, *this, stream,
+           {.y = entries / 8, .block = 8 * kWarp >> shift.value, .rows_in_block = 1});
+  });
 }
 
 }  // namespace torchpqc

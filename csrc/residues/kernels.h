@@ -80,6 +80,12 @@ struct PackNoisy : Items {
   uint64_t per_word;  // ceil(2^37 / bits): how many fields a word holds, times 2^32.
   TORCHPQC_BACKENDS
 
+  TORCHPQC_SHARED int32_t encoded(uint32_t row, int i) const {
+    const int at = i * message_bits;
+    const uint32_t part = read_word(message[row], message.size, at >> 3) >> (at & 7);
+    return (part & low_ones(message_bits)) * (modulus.q >> message_bits);
+  }
+
   TORCHPQC_SHARED void item(uint32_t row, int w) const {
     const int32_t* const value = values[row];
     const int8_t* const error = noise[row];
@@ -87,11 +93,7 @@ struct PackNoisy : Items {
     int i = w * per_word >> 32;
     for (int room = 32 * (w + 1) - i * modulus.bits; room > 0 && i < count; ++i) {
       int32_t x = modulus.shrink(value[i]) + error[i];
-      if (message_bits) {
-        const int at = i * message_bits;
-        const uint32_t part = read_word(message[row], message.size, at >> 3) >> (at & 7);
-        x += (part & low_ones(message_bits)) * (modulus.q >> message_bits);
-      }
+      if (message_bits) x += encoded(row, i);
       room -= modulus.bits;
       word |= room >= 0 ? uint32_t(modulus.reduce(x)) << room : modulus.reduce(x) >> -room;
     }
@@ -136,19 +138,6 @@ struct LweDecrypt : Batch {
   Modulus modulus;
   int n, secret_shift, entries, message_bits;
   TORCHPQC_BACKENDS
-
-  // Every `step`th term of entry i of u s^T, from `first` on.
-  TORCHPQC_SHARED int32_t terms(uint32_t row, int i, int first, int step) const {
-    const uint8_t *const secret = s[row] + 2 * n * (i & low_ones(secret_shift)), *const fields =
-                                                                                     u[row];
-    int64_t sum = 0;
-    for (int j = first; j < n; j += step) {
-      const int16_t factor = secret[2 * j] | secret[2 * j + 1] << 8;
-      sum +=
-          int64_t(factor) * packed_field(fields, u.size, modulus.bits, (i >> secret_shift) * n + j);
-    }
-    return modulus.reduce_wide(sum);
-  }
 
   // Counts the midpoints between messages that v - product has reached.
   TORCHPQC_SHARED uint32_t round(uint32_t row, int i, int32_t product) const {

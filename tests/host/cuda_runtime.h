@@ -120,6 +120,7 @@ inline uint32_t __reduce_add_sync(uint32_t mask, uint32_t x,
   return sum;
 }
 
+inline int atomicAdd(int* to, int x) { return std::exchange(*to, *to + x); }
 inline int __popc(uint32_t x) { return __builtin_popcount(x); }
 inline int __ffs(uint32_t x) { return __builtin_ffs(x); }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }

@@ -1,82 +1,15 @@
 """The calls that stand for each op. One line here puts an op through every generic check: the
 reference, layouts, opcheck, the emulator with its sanitizers, and the constant-time check."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 
-from torchpqc import ops, reference, to_bytes
+from bench import cases
+from bench.cases import Permutation, i8, i16, i32, plain, u8
+from torchpqc import reference
 
 
-class Row(NamedTuple):
-    dtype: torch.dtype
-    shape: tuple
-
-    def random(self, batch, seed):
-        generator = torch.Generator().manual_seed(seed)
-        least, most = torch.iinfo(self.dtype).min, torch.iinfo(self.dtype).max
-        shape = (*batch, *self.shape)
-        return torch.randint(least, most + 1, shape, generator=generator, dtype=self.dtype)
-
-    def accepts(self, row):
-        return True
-
-
-class Permutation(Row):
-    """Of places of two bytes. An op that takes one promises nothing for other rows."""
-
-    def random(self, batch, seed):
-        generator = torch.Generator().manual_seed(seed)
-        keys = torch.rand(*batch, self.shape[0] // 2, generator=generator)
-        return keys.argsort().to(torch.int16).view(torch.uint8)
-
-    def accepts(self, row):
-        return len(np.unique(np.frombuffer(row, "<u2") % (len(row) // 2))) == len(row) // 2
-
-
-def u8(*shape):
-    return Row(torch.uint8, shape)
-
-
-def i16(*shape):
-    return Row(torch.int16, shape)
-
-
-def i8(*shape):
-    return Row(torch.int8, shape)
-
-
-def i32(*shape):
-    return Row(torch.int32, shape)
-
-
-def plain(value):
-    """A result of an op or of its reference as nested lists, for exact comparison."""
-    if isinstance(value, torch.Tensor | np.ndarray):
-        return value.tolist()
-    return [plain(item) for item in value] if isinstance(value, bytes | list | tuple) else value
-
-
-class Case:
-    def __init__(self, op, *args, **kwargs):
-        self.op, self.kwargs = op, kwargs
-        self.rows = [arg for arg in args if isinstance(arg, Row)]
-        self.params = args[len(self.rows) :]
-
-    def __repr__(self):
-        return f"{self.op}{[row.shape for row in self.rows]}{self.params}{self.kwargs}"
-
-    def inputs(self, batch, device="cpu", seed=0):
-        return [row.random(batch, seed + i).to(device) for i, row in enumerate(self.rows)]
-
-    def __call__(self, *tensors, **kwargs):
-        return getattr(ops, self.op)(*tensors, *self.params, **self.kwargs, **kwargs)
-
-    def results(self, *tensors, **kwargs):
-        result = self(*tensors, **kwargs)
-        return result if isinstance(result, tuple) else (result,)
-
+class Case(cases.Case):
     def check(self, tensors, results):
         """Compares each row of the results with the reference."""
         pairs = [(t.cpu(), row) for t, row in zip(tensors, self.rows, strict=True)]
@@ -84,13 +17,9 @@ class Case:
         assert all(result.device == tensors[0].device for result in results)
         assert all(result.shape[: len(batch)] == batch for result in results)
         for index in np.ndindex(*batch):
-            rows = [t.expand(*batch, *row.shape)[index] for t, row in pairs]
-            rows = [to_bytes(r) if r.dtype == torch.uint8 else r.numpy() for r in rows]
-            if not all(kind.accepts(row) for kind, row in zip(self.rows, rows, strict=True)):
-                continue
-            expected = getattr(reference, self.op)(*rows, *self.params, **self.kwargs)
-            expected = expected if isinstance(expected, tuple) else (expected,)
-            assert plain([result[index] for result in results]) == plain(expected), (self, index)
+            expected = self.expected([t.expand(*batch, *row.shape)[index] for t, row in pairs])
+            if expected is not None:
+                assert plain([result[index] for result in results]) == expected, (self, index)
 
     def verify(self, *tensors):
         self.check(tensors, self.results(*tensors))
@@ -216,6 +145,7 @@ CASES = [
     Case("matmul_mod", i8(35, 264), i32(66, 264), 3329, transposed=True),
     Case("matmul_mod", i8(257, 3), i32(3, 9), 65536),
     *(Case("matmul_mod", i8(2, 72), i32(72, 72), 256, transposed=t) for t in (False, True)),
+    Case("matmul_mod", i8(2, 1100), i32(1100, 9), 65537),
     Case("matmul_mod", i8(17, 2050), i32(2, 2050), 65537, transposed=True),
     Case("expand_matmul", i8(3, 64), u8(32), 65537),
     Case("expand_matmul", i8(1, 128), u8(32), 3329, transposed=True),
@@ -240,6 +170,10 @@ CASES = [
         for size, q in ((34, 65537), (12, 4000), (0, 3), (300, 2))
     ),
     Case("lwe_decrypt", u8(2 * 40), u8(16 * 5 * 17), u8(2 * 17), 65537, 40, 1),
+    *(
+        Case("lwe_decrypt", u8(2 * 72 * k), u8(8 // k * 9 * 12), u8(12), 3329, 72, 2)
+        for k in (2, 4)
+    ),
     Case("lwe_decrypt", u8(2 * 8 * 8), u8(2 * 15), u8(2 * 15), 2**15, 8, 3),
 ]
 

@@ -1,0 +1,88 @@
+"""A call of an op, described by the rows that it takes. The tests use these too."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchpqc import ops, reference, to_bytes
+from torchpqc.ops._shapes import as_tuple
+
+
+class Row(NamedTuple):
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+
+    def random(self, batch: Sequence[int], seed: int) -> Tensor:
+        generator = torch.Generator().manual_seed(seed)
+        least, most = torch.iinfo(self.dtype).min, torch.iinfo(self.dtype).max
+        shape = (*batch, *self.shape)
+        return torch.randint(least, most + 1, shape, generator=generator, dtype=self.dtype)
+
+    def accepts(self, row: Any) -> bool:
+        return True
+
+
+class Permutation(Row):
+    """Of places of two bytes. An op that takes one promises nothing for other rows."""
+
+    def random(self, batch: Sequence[int], seed: int) -> Tensor:
+        generator = torch.Generator().manual_seed(seed)
+        keys = torch.rand(*batch, self.shape[0] // 2, generator=generator)
+        return keys.argsort().to(torch.int16).view(torch.uint8)
+
+    def accepts(self, row: Any) -> bool:
+        return len(np.unique(np.frombuffer(row, "<u2") % (len(row) // 2))) == len(row) // 2
+
+
+def u8(*shape: int) -> Row:
+    return Row(torch.uint8, shape)
+
+
+def i16(*shape: int) -> Row:
+    return Row(torch.int16, shape)
+
+
+def i8(*shape: int) -> Row:
+    return Row(torch.int8, shape)
+
+
+def i32(*shape: int) -> Row:
+    return Row(torch.int32, shape)
+
+
+def plain(value: Any) -> Any:
+    """A result of an op or of its reference as nested lists, for exact comparison."""
+    if isinstance(value, Tensor | np.ndarray):
+        return value.tolist()
+    return [plain(item) for item in value] if isinstance(value, bytes | list | tuple) else value
+
+
+class Case:
+    def __init__(self, op: str, *args: Any, **kwargs: Any) -> None:
+        self.op, self.kwargs = op, kwargs
+        self.rows = [arg for arg in args if isinstance(arg, Row)]
+        self.params = args[len(self.rows) :]
+
+    def __repr__(self) -> str:
+        return f"{self.op}{[row.shape for row in self.rows]}{self.params}{self.kwargs}"
+
+    def inputs(
+        self, batch: Sequence[int], device: torch.device | str = "cpu", seed: int = 0
+    ) -> list[Tensor]:
+        return [row.random(batch, seed + i).to(device) for i, row in enumerate(self.rows)]
+
+    def __call__(self, *inputs: Tensor, **kwargs: Any) -> Any:
+        return getattr(ops, self.op)(*inputs, *self.params, **self.kwargs, **kwargs)
+
+    def results(self, *inputs: Tensor, **kwargs: Any) -> tuple[Tensor, ...]:
+        return as_tuple(self(*inputs, **kwargs))
+
+    def expected(self, inputs: Sequence[Tensor]) -> Any:
+        """The reference's `plain` results for one row of each input, if the op promises any."""
+        rows = [to_bytes(r) if r.dtype == torch.uint8 else r.cpu().numpy() for r in inputs]
+        if not all(kind.accepts(row) for kind, row in zip(self.rows, rows, strict=True)):
+            return None
+        return plain(as_tuple(getattr(reference, self.op)(*rows, *self.params, **self.kwargs)))
