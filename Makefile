@@ -9,7 +9,7 @@ REQUIREMENTS := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 CXX_FILES = $(shell find csrc tests bench -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: build demo test bench lint format clean
+.PHONY: build demo test bench soak lint format clean
 
 build: $(VENV)/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -22,6 +22,9 @@ test: build $(VENV)/with-test
 
 bench: build $(VENV)/with-bench
 	$(BIN)/python -m bench
+
+soak: build $(VENV)/with-bench
+	$(BIN)/python -m soak
 
 lint: $(VENV)/with-lint $(VENV)/with-bench
 	$(BIN)/ruff check

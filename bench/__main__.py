@@ -1,7 +1,11 @@
-"""python -m bench: runs suites, prints their tables and saves their figures."""
+"""python -m bench: runs suites, saves their figures, prints their tables and draws their plots."""
 
 import argparse
+import contextlib
+import contextvars
+import fnmatch
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,101 +13,141 @@ from typing import NamedTuple
 import torch
 
 import torchpqc
+from torchpqc import ops
+from torchpqc.devices import working_device
+from torchpqc.ops._methods import EXTRA_METHODS
+from torchpqc.ops._settings import DEFAULTS, Using
 
-from . import leakage, memory, peers, products, report, speed
+from . import (
+    clock,
+    docs,
+    energy,
+    leakage,
+    papers,
+    peers,
+    plots,
+    primitives,
+    speed,
+    streaming,
+    tables,
+)
+from .options import Options
 from .results import ROOT, Figure, Run, current_commit, environment
+from .workloads import OWN_KEYS
 
 
 class Suite(NamedTuple):
-    measure: Callable[..., Iterator[Figure]]  # Of a KEM if there are schemes, a device and a batch.
-    batch: dict[str, int]  # For each kind of device that it runs on.
-    schemes: Sequence[str] = ()  # By default.
+    measure: Callable[[Options], Iterator[Figure]]
+    needs_gpu: bool = False
+    by_default: bool = True
     packages: tuple[str, ...] = ()  # Whose versions matter.
-    fitted: bool = True  # Whether a large batch shrinks for a family with long rows.
 
-
-def _named(*starts: str) -> list[str]:
-    return [name for name in torchpqc.schemes() if name.startswith(starts)]
-
-
-_SMALL = _named("ML-KEM", "Kyber", "Light", "Sab", "Fire", "HQC")
-_TYPICAL = ["ML-KEM-768", "Saber", "HQC-1-v5.1"]  # One of each family with short rows.
-_WITH_PEERS = [*_TYPICAL, "Classic-McEliece-348864f"]
-_EACH_FAMILY = [*_WITH_PEERS, "FrodoKEM-640-SHAKE", "LWE-512"]
-_ROW_COSTS = {"HQC": 4, "Frodo": 32, "Classic": 256, "LWE": 256}  # Against ML-KEM's, roughly.
 
 SUITES = {
-    "throughput": Suite(speed.throughput, {"cuda": 262_144, "cpu": 4096}, _SMALL),
-    "mceliece": Suite(
-        speed.by_operation(9, 7, 7, 0, 2), {"cuda": 1_048_576}, _named("Classic"), fitted=False
-    ),
-    "frodo": Suite(
-        speed.by_operation(3, 3, 3, 0, 0), {"cuda": 65_536}, _named("Frodo"), fitted=False
-    ),
-    "lwe": Suite(speed.exchanges, {"cuda": 64, "cpu": 1}, _named("LWE"), fitted=False),
-    "batches": Suite(speed.batches, {"cuda": 1_048_576, "cpu": 16_384}, _TYPICAL),
-    "latency": Suite(speed.latency, {"cuda": 128}, _TYPICAL),
-    "peers": Suite(speed.against_peers, {"cpu": 4096}, _WITH_PEERS, peers.PACKAGES),
-    "scratch": Suite(memory.scratch, {"cuda": 4_000_000, "cpu": 500_000}, _EACH_FAMILY),
-    "leakage": Suite(leakage.decapsulation, {"cuda": 1024}, _EACH_FAMILY),
-    "tmvp": Suite(products.tmvp, {"cuda": 262_144, "cpu": 4096}),
-    "gf2_mul": Suite(products.gf2_mul, {"cuda": 65_536, "cpu": 256}),
+    "throughput": Suite(speed.throughput),
+    "batches": Suite(speed.batches),
+    "latency": Suite(speed.latency),
+    "streaming": Suite(streaming.host_to_host),
+    "energy": Suite(energy.per_row, needs_gpu=True),
+    "peers": Suite(speed.against_peers, packages=peers.PACKAGES),
+    "ops": Suite(primitives.every_op),
+    "tmvp": Suite(papers.tmvp),
+    "saber": Suite(papers.saber),
+    "karatsuba": Suite(papers.karatsuba),
+    "mceliece": Suite(papers.mceliece),
+    "lwe": Suite(papers.lwe),
+    "tuning": Suite(papers.tuning),
+    "leakage": Suite(leakage.decapsulation, needs_gpu=True, by_default=False),
 }
-
-
-def _fitted(suite: Suite, kem: torchpqc.KEM, batch: int) -> int:
-    costs = (cost for start, cost in _ROW_COSTS.items() if kem.name.startswith(start))
-    cost = next(costs, 1) if suite.fitted else 1
-    return max(batch // cost, min(batch, 4096 // cost))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: all that run on the device")
+    add("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: all but leakage")
     add("--device", choices=["cpu", "cuda"], help="default: the best there is")
-    add("--scheme", action="append", help="may be repeated; default: each suite's own")
-    add("--batch", type=int, help="rows in a call; default: each suite's own")
+    add("--scheme", action="append", default=[], help="a name, or a pattern such as 'HQC*'")
+    add("--op", action="append", default=[], help="keygen, encapsulate, decapsulate, or an op")
+    add("--method", action="append", default=[], help="like the two before, may be repeated")
+    add("--batch", type=int, help="the rows in a call, or the most in a sweep")
+    add("--quick", action="store_true", help="fewer runs, rows and schemes, for a first look")
+    add("--tuned", action="store_true", help="use saved tuning, and not the defaults")
+    add("--format", choices=["json", "csv"], default="json", help="default: json")
     add("--out", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
     add("--commit", help="the commit to record, where git cannot tell")
+    add("--show", type=Path, nargs="+", metavar="FILE", help="only print and plot saved figures")
     add("--docs", action="store_true", help="only redo docs/ from the figures in bench/results")
     return parser
+
+
+def _require(name: str, given: Sequence[str], offered: Sequence[str]) -> None:
+    if wrong := [each for each in given if each not in offered]:
+        raise ValueError(f"{name}: expected some of {', '.join(offered)}, got {wrong[0]}")
+
+
+def _schemes(pattern: str) -> list[torchpqc.KEM]:
+    names = [name for name in torchpqc.schemes() if fnmatch.fnmatch(name.lower(), pattern.lower())]
+    return list(map(torchpqc.kem, names or [pattern]))
+
+
+def _options(args: argparse.Namespace) -> tuple[list[str], Options]:
+    device = working_device(args.device)
+    offered = [
+        name for name, suite in SUITES.items() if device.type == "cuda" or not suite.needs_gpu
+    ]
+    _require(f"suites on {device.type}", args.suites, offered)
+    _require("op", args.op, [*OWN_KEYS, "encrypt", "decrypt", *sorted(EXTRA_METHODS)])
+    _require("method", args.method, ops.methods(device))
+    if args.batch is not None and args.batch < 1:
+        raise ValueError(f"batch: expected 1 or more, got {args.batch}")
+    schemes = [kem for pattern in args.scheme for kem in _schemes(pattern)]
+    suites = args.suites or [name for name in offered if SUITES[name].by_default]
+    return suites, Options(device, schemes, args.op, args.method, args.batch, args.quick)
+
+
+def _show(path: Path, note: str = "") -> None:
+    run = Run.load(path)
+    plots.draw(run, path.with_suffix(".png"))
+    print(f"## {run.suite}, in {path}{note}\n\n{tables.report(run)}", flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = _parser()
     args = parser.parse_args(argv)
     if args.docs:
-        return report.write_docs()
-    if args.device == "cuda" and not torch.cuda.is_available():
-        parser.error("--device cuda: torch finds no GPU")
-    device = torch.device(args.device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    offered = [name for name, suite in SUITES.items() if device.type in suite.batch]
-    if wrong := [name for name in args.suites if name not in offered]:
-        parser.error(f"suites: expected some of {', '.join(offered)} on {device}, got {wrong[0]}")
-    if args.batch is not None and args.batch < 1:
-        parser.error(f"--batch: expected 1 or more, got {args.batch}")
+        return docs.write()
+    for path in args.show or ():
+        try:
+            _show(path)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            parser.error(f"--show: {path} holds no saved figures ({error!r})")
+    if args.show:
+        return None
     try:
-        chosen = [torchpqc.kem(name) for name in args.scheme or ()]
+        suites, options = _options(args)
     except ValueError as error:
-        parser.error(str(error).replace("name:", "--scheme:", 1))
+        parser.error(str(error).replace("name:", "scheme:", 1))
 
-    commit, faults = args.commit or current_commit(), []
-    for name in args.suites or offered:
-        suite = SUITES[name]
-        run = Run(environment(device, commit, suite.packages), [])
-        batch = args.batch or suite.batch[device.type]
-        if suite.schemes:
-            for kem in chosen or map(torchpqc.kem, suite.schemes):
-                run.figures += suite.measure(kem, device, args.batch or _fitted(suite, kem, batch))
-        else:
-            run.figures += suite.measure(device, batch)
-        run.save(path := args.out / f"{name}-{device.type}.json")
-        if report.is_sweep(run):
-            report.plot(run, path.with_suffix(".png"))
-        print(f"## {name}, saved in {path}\n\n{report.table(run)}", flush=True)
-        faults += leakage.faults(run.figures)
-    if faults:
+    contextvars.copy_context().run(_measure, args, suites, options)
+
+
+def _measure(args: argparse.Namespace, suites: Sequence[str], options: Options) -> None:
+    clock.effort.set(clock.QUICK if args.quick else clock.FULL)
+    modes = {flag: "yes" for flag in ("quick", "tuned") if getattr(args, flag)}
+    commit, figures = args.commit or current_commit(), []
+    for name in suites:
+        start, facts = time.monotonic(), environment(options.device, commit, SUITES[name].packages)
+        with contextlib.nullcontext() if args.tuned else Using(DEFAULTS):
+            run = Run(name, facts | modes, list(SUITES[name].measure(options)))
+        if options.device.type == "cuda":
+            torch.cuda.empty_cache()
+        if run.figures:
+            run.save(path := args.out / f"{name}-{options.device.type}.{args.format}")
+            _show(path, f", after {time.monotonic() - start:.0f} s")
+        figures += run.figures
+    if not figures:
+        sys.exit("Nothing was measured: these suites have no such scheme, op or method.")
+    if faults := leakage.faults(figures):
         sys.exit("\n".join(["The timing test failed.", *faults]))
 
 

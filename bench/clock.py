@@ -3,25 +3,35 @@
 import statistics
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from contextvars import ContextVar
+from typing import NamedTuple, TypeVar
 
 import torch
 
 T = TypeVar("T")
 
-WARM_UPS = 3
-LEAST_RUNS, MOST_RUNS = 9, 301
-ENOUGH_SECONDS = {"cuda": 0.05, "cpu": 1}
+
+class Effort(NamedTuple):
+    least_runs: int
+    patience: float  # Multiplies every time that a measurement allows itself.
 
 
-def once(call: Callable[[], T], device: torch.device) -> tuple[float, T]:
+FULL, QUICK = Effort(9, 1), Effort(3, 0.1)
+effort = ContextVar("effort", default=FULL)
+
+_WARM_UPS = 2  # The first records a plan, and the second replays it.
+_ENOUGH_SECONDS = {"cuda": 0.02, "cpu": 0.15}
+
+
+def once(call: Callable[[], T], device: torch.device, from_idle: bool = True) -> tuple[float, T]:
     """Seconds from an idle device to the end of the call's work, so the host's share counts too."""
     if device.type == "cpu":
         start = time.perf_counter()
         result = call()
         return time.perf_counter() - start, result
     before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda.synchronize(device)
+    if from_idle:
+        torch.cuda.synchronize(device)
     before.record()
     result = call()
     after.record()
@@ -29,26 +39,35 @@ def once(call: Callable[[], T], device: torch.device) -> tuple[float, T]:
     return before.elapsed_time(after) / 1000, result
 
 
-def median(call: Callable[[], T], device: torch.device, check: Callable[[T], bool]) -> float:
-    """The median seconds of a call. The result of its last run must pass the check."""
-    for _ in range(WARM_UPS):
+def samples(
+    call: Callable[[], T], device: torch.device, check: Callable[[T], bool], runs: int, span: float
+) -> list[float]:
+    """The seconds of that many calls, or of more to fill the span. The last must pass the check."""
+    for _ in range(_WARM_UPS):
         call()
     times: list[float] = []
-    enough = ENOUGH_SECONDS[device.type]
+    left = span * effort.get().patience
     while True:
         seconds, result = once(call, device)
         times.append(seconds)
-        if len(times) >= (LEAST_RUNS if sum(times) > enough else MOST_RUNS):
+        left -= seconds
+        if len(times) >= runs and left <= 0:
             break
         del result
     if not check(result):
         raise RuntimeError("a timed call gave a wrong result")
-    return statistics.median(times)
+    return times
+
+
+def median(call: Callable[[], T], device: torch.device, check: Callable[[T], bool]) -> float:
+    runs, span = effort.get().least_runs, _ENOUGH_SECONDS[device.type]
+    return statistics.median(samples(call, device, check, runs, span))
 
 
 def sweep(batch: int) -> list[int]:
-    """The powers of four below a batch, and the batch."""
-    return [*(1 << shift for shift in range(0, (batch - 1).bit_length(), 2)), batch]
+    """The powers of two up to 512, where the papers measure, then those of eight, and the batch."""
+    shifts = (shift for shift in range((batch - 1).bit_length()) if shift < 9 or shift % 3 == 0)
+    return [*(1 << shift for shift in shifts), batch]
 
 
 def replayed(call: Callable[[], T]) -> Callable[[], T]:

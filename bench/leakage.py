@@ -17,11 +17,13 @@ from torch import Tensor
 from torchpqc import KEM
 
 from . import clock
+from .options import Options
 from .results import Figure
-from .workloads import random_bytes
+from .workloads import EACH_FAMILY, random_bytes
 
 THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100,000 tests.
-MEASUREMENTS = 20_000
+MEASUREMENTS, CONTROL_MEASUREMENTS = 20_000, 2000
+_MOST_ROWS, _BATCH_BYTES = 1024, 2**23
 _POOL = 16  # Batches of each class.
 _TABLE_BYTES = 1 << 28  # Larger than any cache.
 _CONTROL_READS = 1 << 16  # For each batch.
@@ -40,14 +42,16 @@ def largest_t(times: NDArray[np.float64], second: NDArray[np.bool_]) -> float:
     return max(abs(welch(a, b)) for a, b in samples if min(len(a), len(b)) > 1)
 
 
-def _test(call: Callable[[], object], staged: Tensor, classes: tuple[Tensor, Tensor]) -> float:
-    second = np.random.default_rng().random(MEASUREMENTS) < 0.5
+def _test(
+    call: Callable[[], object], staged: Tensor, classes: tuple[Tensor, Tensor], count: int
+) -> float:
+    second = np.random.default_rng().random(count) < 0.5
     masks = torch.from_numpy(second).to(staged.device, torch.uint8) * 255
     first, difference = classes[0], classes[0] ^ classes[1]
     if staged.is_cuda:
         call = clock.replayed(call)
-    times = np.empty(MEASUREMENTS)
-    for i in range(MEASUREMENTS):
+    times = np.empty(count)
+    for i in range(count):
         torch.bitwise_and(difference[i % _POOL], masks[i], out=staged).bitwise_xor_(
             first[i % _POOL]
         )
@@ -55,7 +59,7 @@ def _test(call: Callable[[], object], staged: Tensor, classes: tuple[Tensor, Ten
     return largest_t(times, second)
 
 
-def decapsulation(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+def _of_scheme(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
     pk, sk = kem.keygen(device=device)
     ss, valid = kem.encapsulate(pk, batch=(_POOL, batch))
     invalid = valid.clone()
@@ -76,10 +80,20 @@ def decapsulation(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure
 
     pairs = {"valid or invalid": (valid, invalid), "fixed or random": (fixed, random)}
     for name, classes in pairs.items():
-        yield Figure(kem.name, name, batch, _test(decapsulate, staged, classes), "t")
+        yield Figure(kem.name, name, batch, _test(decapsulate, staged, classes, MEASUREMENTS), "t")
     for name, classes in pairs.items():
-        t = _test(control, staged, classes)
+        t = _test(control, staged, classes, CONTROL_MEASUREMENTS)
         yield Figure(kem.name, f"{name}, leaky control", batch, t, "t")
+
+
+def decapsulation(options: Options) -> Iterator[Figure]:
+    for kem in options.kems(EACH_FAMILY) * options.wants("decapsulate"):
+        fitting = (
+            1
+            << (_BATCH_BYTES // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1).bit_length()
+            - 1
+        )
+        yield from _of_scheme(kem, options.device, options.batch or min(fitting, _MOST_ROWS))
 
 
 def faults(figures: list[Figure]) -> list[str]:

@@ -1,9 +1,11 @@
 """The same workloads for CPU libraries from PyPI, with their key objects built beforehand."""
 
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from cryptography.hazmat.primitives.asymmetric import mlkem
 
 import torchpqc
@@ -43,10 +45,19 @@ def _workloads(
 
     pks, sks = zip(*(split(keygen()) for _ in range(batch)), strict=True)
     secrets, cts = zip(*map(encapsulate, pks), strict=True)
+    made = functools.partial(Workload, rows=batch, device=torch.device("cpu"))
     return [
-        Workload("keygen", lambda: [keygen() for _ in range(batch)], work),
-        Workload("encapsulate", lambda: list(map(encapsulate, pks)), lambda sent: opens(sks, sent)),
-        Workload("decapsulate", lambda: tuple(map(decapsulate, sks, cts)), lambda s: s == secrets),
+        made("keygen", call=lambda: [keygen() for _ in range(batch)], check=work),
+        made(
+            "encapsulate",
+            call=lambda: list(map(encapsulate, pks)),
+            check=lambda sent: opens(sks, sent),
+        ),
+        made(
+            "decapsulate",
+            call=lambda: tuple(map(decapsulate, sks, cts)),
+            check=lambda s: s == secrets,
+        ),
     ]
 
 

@@ -1,11 +1,11 @@
-"""Figures, what they were measured on, and their JSON files."""
+"""Figures, what they were measured on, and their JSON and CSV files."""
 
+import csv
 import dataclasses
 import datetime
 import importlib.metadata
 import json
 import platform
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,6 +15,7 @@ import torch
 
 import torchpqc
 from torchpqc import _C
+from torchpqc.devices import hardware
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -25,25 +26,58 @@ class Figure(NamedTuple):
     batch: int
     value: float
     unit: str
+    note: str = ""
+    table: str = ""  # Where a suite has several.
+
+    @classmethod
+    def from_text(cls, line: dict[str, str]) -> "Figure":
+        subject, case, batch, value, *rest = (line[field] for field in cls._fields)
+        return cls(subject, case, int(batch), float(value), *rest)
 
 
 @dataclasses.dataclass
 class Run:
     """One suite's figures."""
 
+    suite: str
     environment: dict[str, str]
     figures: list[Figure]
 
     def save(self, path: Path) -> None:
-        rows = ",\n".join(f"  {json.dumps(figure._asdict())}" for figure in self.figures)
+        """A CSV file repeats the suite and the environment in every line."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        environment = json.dumps(self.environment)
-        path.write_text(f'{{"environment": {environment},\n "figures": [\n{rows}\n]}}\n')
+        figures = [figure._asdict() for figure in self.figures]
+        with open(path, "w", newline="", encoding="utf-8") as file:
+            if path.suffix == ".csv":
+                writer = csv.DictWriter(file, ["suite", *Figure._fields, *self.environment])
+                writer.writeheader()
+                writer.writerows({"suite": self.suite, **f, **self.environment} for f in figures)
+            else:
+                head = json.dumps({"suite": self.suite, "environment": self.environment})
+                lines = ",\n".join(
+                    json.dumps({k: v for k, v in f.items() if v != ""}) for f in figures
+                )
+                file.write(f'{head[:-1]}, "figures": [\n{lines}\n]}}\n')
 
     @classmethod
     def load(cls, path: Path) -> "Run":
-        data = json.loads(path.read_bytes())
-        return cls(data["environment"], [Figure(**figure) for figure in data["figures"]])
+        if path.suffix != ".csv":
+            data = json.loads(path.read_bytes())
+            return cls(data["suite"], data["environment"], [Figure(**f) for f in data["figures"]])
+        lines = read_csv(path)
+        facts = {name: fact for name, fact in lines[0].items() if name not in Figure._fields}
+        return cls(facts.pop("suite"), facts, list(map(Figure.from_text, lines)))
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def others(suite: str) -> list[Figure]:
+    """Figures that no run here measures. Each subject says where they come from."""
+    lines = read_csv(ROOT / "bench" / "others.csv")
+    return [Figure.from_text(line) for line in lines if line["suite"] == suite]
 
 
 def current_commit() -> str:
@@ -54,12 +88,11 @@ def current_commit() -> str:
 
 
 def environment(device: torch.device, commit: str, packages: tuple[str, ...]) -> dict[str, str]:
-    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    cpu = f"{names[0] if names else platform.machine()} ({next(iter(_C.instruction_sets))})"
-    on_gpu = device.type == "cuda"
+    on_gpu = {"host": hardware(torch.device("cpu")), "nvcc": _C.nvcc}
     return {
-        "device": torch.cuda.get_device_name(device) if on_gpu else cpu,
-        **({"host": cpu, "nvcc": _C.nvcc} if on_gpu else {"compiler": _C.compiler}),
+        "device": hardware(device),
+        **(on_gpu if device.type == "cuda" else {"compiler": _C.compiler}),
+        "threads": str(torch.get_num_threads()),
         "torchpqc": torchpqc.__version__,
         "commit": commit,
         "torch": str(torch.__version__),

@@ -2,85 +2,98 @@
 
 import contextlib
 import functools
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from torchpqc import KEM
+import torchpqc
+from torchpqc import ops
 
-from . import clock
+from . import ceilings, clock, memory
+from .options import Options
 from .peers import peers
 from .results import Figure
-from .workloads import Workload, capturable, one_key, own_keys
+from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads
 
-_PEER_ROWS = 32  # They take a row at a time, so few rows only help them: their keys stay in cache.
-_MOST_BATCHED_BYTES = 2**23  # Of a ciphertext.
-_SQUEEZED_BYTES = 150_000_000
-
-
-def _rate(subject: str, work: Workload, batch: int, device: torch.device) -> Figure:
-    seconds = clock.median(work.call, device, work.check)
-    return Figure(subject, work.name, batch, batch / seconds, "/s")
+_TYPICAL = EACH_FAMILY[:3]  # Those with short rows.
+_MOST_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
+_PEER_ROWS = 16  # They take a row at a time, so few rows only help them: their keys stay in cache.
+_LATENCY_RUNS, _LATENCY_SPAN = 200, 0.2
 
 
-def throughput(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    for work in (*own_keys(kem, batch, device), *one_key(kem, batch, device)):
-        yield _rate(kem.name, work, batch, device)
+def _against_floor(
+    workloads: Workloads, work: Workload, rate: Figure, limits: dict[str, ceilings.Limit]
+) -> Iterator[Figure]:
+    launches, moved = ceilings.launches(work.call), work.rows * workloads.bytes_moved(work.name)
+    unit, floor = ceilings.floor(launches, moved, limits)
+    yield rate._replace(value=floor * rate.value / work.rows, unit="%", note=unit, table="ceiling")
+    if work.name in OWN_KEYS and workloads.kem.name in EACH_FAMILY:
+        kernel, excess = next(iter(ceilings.excess(launches, unit, limits[unit]).items()))
+        figure = functools.partial(Figure, f"{rate.subject}, {work.name}", table="kernels")
+        yield figure("time for a row", work.rows, 1 / rate.value, "s")
+        yield figure("floor", work.rows, floor / work.rows, "s", unit)
+        yield figure("largest excess", work.rows, excess / work.rows, "s", f"`{kernel}`")
 
 
-def by_operation(*shifts: int) -> Callable[[KEM, torch.device, int], Iterator[Figure]]:
-    """`throughput`, with the batch shifted down by so much for each of its five operations."""
-
-    def measure(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-        places = [(own_keys, 0), (own_keys, 1), (own_keys, 2), (one_key, 0), (one_key, 1)]
-        for (workloads, place), shift in zip(places, shifts, strict=True):
-            work = workloads(kem, rows := max(batch >> shift, 1), device)[place]
-            yield _rate(kem.name, work._replace(name=f"{work.name}, {rows:,} rows"), rows, device)
-
-    return measure
-
-
-def exchanges(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    """The time of all three operations, alone and for each row of a batch, where that is bearable.
-
-    A CPU uses two threads, and is set beside the time of `hashlib` for a stream of SHAKE128.
-    """
-
-    def seconds(rows: int) -> float:
-        def exchange() -> tuple[Tensor, Tensor]:
-            pk, sk = kem.keygen(rows, device=device)
-            ss, ct = kem.encapsulate(pk)
-            return ss, kem.decapsulate(sk, ct)
-
-        return clock.median(exchange, device, lambda secrets: torch.equal(*secrets)) / rows
-
-    if device.type == "cuda":
-        yield Figure(kem.name, "one exchange", batch, seconds(1), "s")
-        if kem.ciphertext_bytes <= _MOST_BATCHED_BYTES:
-            yield Figure(kem.name, "each in a batch", batch, seconds(batch), "s")
-    elif kem.ciphertext_bytes <= _MOST_BATCHED_BYTES // 4:
-        with _threads(2):
-            yield Figure(kem.name, "each in a batch", batch, seconds(batch), "s")
-        if kem.name == "LWE-4096":
-            squeeze = functools.partial(hashlib.shake_128().digest, _SQUEEZED_BYTES)
-            took = clock.median(squeeze, device, lambda data: len(data) == _SQUEEZED_BYTES)
-            yield Figure(kem.name, "hashlib, 150 MB", batch, took, "s")
+def throughput(options: Options) -> Iterator[Figure]:
+    """With each call's share of its ceiling, and its peak memory."""
+    if not any(map(options.wants, OWN_KEYS)):
+        return
+    device, limits = options.device, ceilings.of(options.device)
+    usual = [
+        name
+        for name in (EACH_FAMILY if options.quick else torchpqc.schemes())
+        if device.type == "cuda" or torchpqc.kem(name).ciphertext_bytes <= _MOST_CPU_CIPHERTEXT
+    ]
+    for kem in options.kems(usual):
+        workloads = Workloads(kem, device)
+        for method in options.among(ops.methods(device)) if options.methods else ["native"]:
+            subject = kem.name + f", {method}" * (method != "native")
+            for name in filter(options.wants, (*OWN_KEYS, *ONE_KEY)):
+                most = options.rows(262_144 if name in OWN_KEYS else 1_048_576, 4096)
+                with ops.use_method(method) if options.methods else contextlib.nullcontext():
+                    work = (workloads if options.batch else workloads.saturating)(name, most)
+                    yield (rate := work.rate(subject))
+                    yield from _against_floor(workloads, work, rate, limits)
+                    peak = memory.scratch(work.call, device)
+                    yield rate._replace(value=peak, unit="B", table="memory")
+                del work
+    for unit, limit in limits.items():
+        yield Figure(
+            unit,
+            "ceiling",
+            1,
+            limit.rate,
+            "B/s" if unit == "memory" else "/s",
+            limit.source,
+            "hardware",
+        )
 
 
-def batches(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    for rows in clock.sweep(batch):
-        for work in own_keys(kem, rows, device):
-            yield _rate(kem.name, work, rows, device)
+def batches(options: Options) -> Iterator[Figure]:
+    for kem in options.kems(_TYPICAL):
+        workloads = Workloads(kem, options.device)
+        for name in filter(options.wants, OWN_KEYS):
+            most = options.batch or workloads.most_rows(name, options.rows(262_144, 16_384))
+            for rows in [*(1 << shift for shift in range((most - 1).bit_length())), most]:
+                yield workloads(name, rows).rate(kem.name)
 
 
-def latency(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    for name, call, check in own_keys(kem, batch, device):
-        yield Figure(kem.name, name, batch, clock.median(call, device, check), "s")
-    for name, call, check in capturable(kem, batch, device):
-        seconds = clock.median(clock.replayed(call), device, check)
-        yield Figure(kem.name, f"{name}, graph", batch, seconds, "s")
+def latency(options: Options) -> Iterator[Figure]:
+    device, rows = options.device, options.batch or (128 if options.device.type == "cuda" else 1)
+    runs = max(int(_LATENCY_RUNS * clock.effort.get().patience), 1)
+    for kem in options.kems(EACH_FAMILY):
+        workloads = Workloads(kem, device)
+        for name in filter(options.wants, OWN_KEYS):
+            calls = {"": workloads(name, rows)}
+            if device.type == "cuda" and (seeded := workloads.capturable(name, rows)):
+                calls[", graph"] = seeded._replace(call=clock.replayed(seeded.call))
+            for label, work in calls.items():
+                times = clock.samples(work.call, device, work.check, runs, _LATENCY_SPAN)
+                for share in (50, 99) if label else (50, 90, 99):
+                    value = float(np.percentile(times, share))
+                    yield Figure(f"{kem.name}, {name}", f"p{share}{label}", rows, value, "s")
 
 
 @contextlib.contextmanager
@@ -93,13 +106,20 @@ def _threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def against_peers(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
-    """Own keys on one and two CPU threads, and other libraries on one."""
-    for count, label in ((1, "1 thread"), (2, "2 threads")):
-        with _threads(count):
-            for work in own_keys(kem, batch, device):
-                yield _rate(f"{kem.name}, {label}", work, batch, device)
-    rows = min(batch, _PEER_ROWS)
-    for package, workloads in peers(kem.name, rows).items():
-        for work in workloads:
-            yield _rate(f"{kem.name}, {package}", work, rows, device)
+def against_peers(options: Options) -> Iterator[Figure]:
+    """Own keys on the GPU, on all CPU threads and on one, and other libraries on one."""
+    threads = torch.get_num_threads()
+    places = [(label, device, threads) for label, device in options.devices().items()]
+    places += [("CPU, 1 thread", torch.device("cpu"), 1)] * (threads > 1)
+    for kem in options.kems(EACH_FAMILY[:5]):
+        for label, device, count in places:
+            workloads, most = Workloads(kem, device), options.rows(262_144, 1024 * count, device)
+            with _threads(count):
+                for name in filter(options.wants, OWN_KEYS):
+                    work = (workloads if options.batch else workloads.saturating)(name, most)
+                    yield work.rate(f"{kem.name}, {label}")
+        for package, theirs in peers(
+            kem.name, min(options.batch or _PEER_ROWS, _PEER_ROWS)
+        ).items():
+            for work in options.chosen(theirs):
+                yield work.rate(f"{kem.name}, {package}")

@@ -11,66 +11,115 @@ import torchpqc
 from torchpqc import KEM, Encapsulation, KeyPair
 from torchpqc.families import SCHEMES
 
+from . import clock
+from .results import Figure
+
+EACH_FAMILY = [
+    "ML-KEM-768",
+    "Saber",
+    "HQC-1-v5.1",
+    "Classic-McEliece-348864f",
+    "FrodoKEM-640-SHAKE",
+    "LWE-1024",
+]
+OWN_KEYS = ("keygen", "encapsulate", "decapsulate")
+ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
+
+_MOST_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
+_LONG_CALL = {"cuda": 0.02, "cpu": 0.05}
+_LONGEST_CALL = 0.25
+
 
 class Workload(NamedTuple):
     name: str
+    rows: int
+    device: torch.device
     call: Callable[[], Any]
     check: Callable[[Any], bool]
 
+    def seconds(self) -> float:
+        return clock.median(self.call, self.device, self.check)
 
-def _opens(kem: KEM, secret_key: Tensor, sent: Encapsulation) -> bool:
-    return torch.equal(kem.decapsulate(secret_key, sent.ciphertext), sent.shared_secret)
-
-
-def _work(kem: KEM, keys: KeyPair) -> bool:
-    return _opens(kem, keys.secret_key, kem.encapsulate(keys.public_key))
+    def rate(self, subject: str) -> Figure:
+        return Figure(subject, self.name, self.rows, self.rows / self.seconds(), "/s")
 
 
 def random_bytes(batch: int, size: int, device: torch.device) -> Tensor:
     return torchpqc.fill_random_(torch.empty(batch, size, dtype=torch.uint8, device=device))
 
 
-def _exchange(kem: KEM, pk: Tensor, sk: Tensor, batch: int, suffix: str = "") -> list[Workload]:
-    ss, ct = kem.encapsulate(pk, batch=batch)
-    return [
-        Workload(
-            f"encapsulate{suffix}",
-            lambda: kem.encapsulate(pk, batch=batch),
-            functools.partial(_opens, kem, sk),
-        ),
-        Workload(f"decapsulate{suffix}", lambda: kem.decapsulate(sk, ct), ss.equal),
-    ]
+class Workloads:
+    """Those of one KEM on one device. They share their keys, which may be slow to make."""
 
+    def __init__(self, kem: KEM, device: torch.device) -> None:
+        self.kem, self.device = kem, device
+        self._keys = kem.keygen(0, device=device)
 
-def own_keys(kem: KEM, batch: int, device: torch.device) -> list[Workload]:
-    """Every row has a different key, and all arguments keep their defaults."""
-    keygen = functools.partial(kem.keygen, batch, device=device)
-    return [
-        Workload("keygen", keygen, functools.partial(_work, kem)),
-        *_exchange(kem, *keygen(), batch),
-    ]
+    def keys(self, rows: int) -> KeyPair:
+        if len(self._keys.public_key) < rows:
+            self._keys = self.kem.keygen(rows, device=self.device)
+        return KeyPair(*(keys[:rows] for keys in self._keys))
 
+    def opens(self, secret_key: Tensor, sent: Encapsulation) -> bool:
+        wrong = (self.kem.decapsulate(secret_key, sent.ciphertext) != sent.shared_secret).any(-1)
+        return int(wrong.sum()) <= SCHEMES[self.kem.name].failures_to_expect(len(wrong))
 
-def one_key(kem: KEM, batch: int, device: torch.device) -> list[Workload]:
-    """All rows share a key, which is checked and expanded inside the timed call."""
-    return _exchange(kem, *kem.keygen(device=device), batch, ", one key")
+    def work(self, keys: KeyPair) -> bool:
+        pk, sk = (rows[-4096:] for rows in keys)
+        return self.opens(sk, self.kem.encapsulate(pk))
 
+    def __call__(self, name: str, rows: int) -> Workload:
+        """All arguments keep their defaults. One key is checked and expanded inside the call."""
+        kem, made = self.kem, functools.partial(Workload, name, rows, self.device)
+        if name == "keygen":
+            return made(lambda: kem.keygen(rows, device=self.device), self.work)
+        pk, sk = self.keys(1 if name in ONE_KEY else rows)
+        if name.startswith("encapsulate"):
+            return made(lambda: kem.encapsulate(pk, batch=rows), functools.partial(self.opens, sk))
+        sent = kem.encapsulate(pk, batch=rows)
+        expected = kem.decapsulate(sk, sent.ciphertext)
+        check = expected.equal if self.opens(sk, sent) else lambda _: False
+        return made(lambda: kem.decapsulate(sk, sent.ciphertext), check)
 
-def capturable(kem: KEM, batch: int, device: torch.device) -> list[Workload]:
-    """Own keys, through the seeded and unchecked calls that a CUDA graph can hold."""
-    keygen_seed = random_bytes(batch, kem.keygen_seed_bytes, device)
-    seed = random_bytes(batch, kem.encapsulation_seed_bytes, device)
-    pk, sk = kem.keygen(batch, device=device)
-    ss, ct = kem.encapsulate(pk)
-    workloads = [
-        Workload(
-            "keygen", lambda: kem.keygen_from_seed(keygen_seed), functools.partial(_work, kem)
-        ),
-        Workload(
-            "encapsulate",
-            lambda: kem.encapsulate_from_seed(pk, seed, check=False),
-            functools.partial(_opens, kem, sk),
-        ),
-        Workload("decapsulate", lambda: kem.decapsulate(sk, ct, check=False), ss.equal),
-    ]
-    return workloads[1:] if SCHEMES[kem.name].keygen_waits else workloads
+    def capturable(self, name: str, rows: int) -> Workload | None:
+        """With own keys, through the seeded and unchecked call that a CUDA graph can hold."""
+        kem, plain, (pk, sk) = self.kem, self(name, rows), self.keys(rows)
+        if name == "keygen":
+            seed = kem.keygen_seed(rows, device=self.device)
+            waits = SCHEMES[kem.name].keygen_waits
+            return None if waits else plain._replace(call=lambda: kem.keygen_from_seed(seed))
+        if name == "encapsulate":
+            seed = random_bytes(rows, kem.encapsulation_seed_bytes, self.device)
+            return plain._replace(call=lambda: kem.encapsulate_from_seed(pk, seed, check=False))
+        ss, ct = kem.encapsulate(pk)
+        return plain._replace(call=lambda: kem.decapsulate(sk, ct, check=False), check=ss.equal)
+
+    def bytes_moved(self, name: str) -> int:
+        """What a row must read and write."""
+        kem = self.kem
+        if name == "keygen":
+            return kem.public_key_bytes + kem.secret_key_bytes
+        key = kem.public_key_bytes if name.startswith("encapsulate") else kem.secret_key_bytes
+        return key * (name in OWN_KEYS) + kem.ciphertext_bytes + kem.shared_secret_bytes
+
+    def most_rows(self, name: str, most: int) -> int:
+        """That many, or the power of two that memory allows."""
+        keys = self.bytes_moved("keygen") * (name in OWN_KEYS)
+        fitting = _MOST_BYTES[self.device.type] // max(keys, self.bytes_moved(name))
+        return min(most, 1 << max(fitting.bit_length() - 1, 0))
+
+    def saturating(self, name: str, most: int) -> Workload:
+        """At `most_rows`, or at a quarter of that and so on where a call is long already."""
+        most, earlier = self.most_rows(name, most), 0.0
+        for rows in [most >> shift for shift in range(0, most.bit_length(), 2)][::-1]:
+            work = self(name, rows)
+            seconds = clock.once(work.call, self.device)[0]
+            if seconds < _LONGEST_CALL:  # Again, without the cost of a first call.
+                seconds = min(seconds, clock.once(work.call, self.device)[0])
+            patience, still_gaining = clock.effort.get().patience, seconds < 3 * earlier
+            if seconds > patience * (
+                _LONGEST_CALL if still_gaining or not earlier else _LONG_CALL[self.device.type]
+            ):
+                break
+            earlier = seconds
+        return work

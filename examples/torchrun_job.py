@@ -8,6 +8,7 @@ Run it with one process for each GPU, or with any number on a machine that has n
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor
 
 import torchpqc
 
@@ -24,6 +25,8 @@ def main() -> None:
     sent, ct = kem.encapsulate(pk)
     received = kem.decapsulate(sk, ct)
 
+    assert isinstance(sent, DTensor)
+    assert isinstance(received, DTensor)
     agreed = (sent.to_local() == received.to_local()).all(-1).sum()
     dist.all_reduce(agreed)
     if dist.get_rank() == 0:

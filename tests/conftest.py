@@ -1,5 +1,8 @@
 import os
 
+# Workers share cores, where a thread that spins holds up the one that it waits for.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -44,7 +47,7 @@ def _own_tuning_file(monkeypatch, tmp_path_factory, request):
     """No test sees the user's, or another test's."""
     folder = tmp_path_factory.getbasetemp() / f"cache-{id(request.node)}"
     monkeypatch.setenv("TORCHPQC_CACHE_DIR", str(folder))
-    monkeypatch.setattr(tuning_file, "_loaded", {})
+    tuning_file.forget()
 
 
 @pytest.fixture

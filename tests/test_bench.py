@@ -1,32 +1,124 @@
 """The benchmark runs, checks what it times, and reports what it saved. No test looks at a speed."""
 
+import threading
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 
-from bench import clock, leakage, report
+from bench import ceilings, clock, energy, leakage, primitives, tables
 from bench.__main__ import SUITES, main
 from bench.results import Figure, Run
+from bench.workloads import Workloads
+from torchpqc.ops._methods import EXTRA_METHODS
+
+SCHEMES = {"saber": "LightSable", "mceliece": "*348864f", "lwe": "LWE-512"}
+
+
+@pytest.fixture(autouse=True)
+def _hasty(monkeypatch):
+    monkeypatch.setattr(clock, "QUICK", clock.Effort(1, 0.02))
+    monkeypatch.setattr(ceilings, "_PROBE_BYTES", {"cpu": 2**20, "cuda": 2**20})
+    monkeypatch.setattr(leakage, "MEASUREMENTS", 50)
+    monkeypatch.setattr(leakage, "CONTROL_MEASUREMENTS", 50)
+
+
+def run(folder, suite, *options, device="cpu"):
+    with mock.patch.object(leakage, "faults", return_value=[]):
+        main([suite, "--quick", "--batch", "4", "--device", device, "--out", str(folder), *options])
+    return Run.load(next(path for path in folder.iterdir() if path.suffix != ".png"))
 
 
 @pytest.mark.parametrize("suite", SUITES)
-def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(clock, "MOST_RUNS", 2)
-    monkeypatch.setattr(leakage, "MEASUREMENTS", 50)
-    monkeypatch.setattr(leakage, "faults", lambda _: [])
-    arguments = [suite, "--device", device, "--batch", "4", "--out", str(tmp_path)]
-    arguments += ["--scheme", "LWE-512"] * (suite == "lwe")
-    if device not in SUITES[suite].batch:
+def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, capsys):
+    options = ["--scheme", SCHEMES.get(suite, "ML-KEM-768")]
+    if device == "cpu" and SUITES[suite].needs_gpu:
         with pytest.raises(SystemExit):
-            main(arguments)
-        assert f"on {device}, got {suite}" in capsys.readouterr().err
+            run(tmp_path, suite, *options)
+        assert "suites on cpu: expected some of" in capsys.readouterr().err
         return
-    main(arguments)
-    run = Run.load(tmp_path / f"{suite}-{device}.json")
-    assert run.environment.keys() >= {"device", "commit", "torch", "torchpqc"}
-    assert max(figure.batch for figure in run.figures) == 4
-    assert report.table(run) in capsys.readouterr().out
-    assert (tmp_path / f"{suite}-{device}.png").exists() == report.is_sweep(run)
+    saved = run(tmp_path, suite, *options, device=device)
+    assert saved.environment.keys() >= {"device", "commit", "torch", "torchpqc", "quick"}
+    assert suite == "tuning" or max(figure.batch for figure in saved.figures) == 4
+    assert tables.report(saved) in capsys.readouterr().out
+    plain = ("throughput", "latency", "streaming", "energy", "ops", "leakage")
+    assert (tmp_path / f"{suite}-{device}.png").exists() == (suite not in plain)
+
+
+def test_every_op_has_a_benchmark():
+    measured = [case.op for cases in primitives.SIZES.values() for case in cases]
+    assert sorted(measured) == sorted(EXTRA_METHODS)
+
+
+def test_filters(tmp_path):
+    options = ["--scheme", "kyber*2", "--op", "keygen", "--method", "portable"]
+    figures = run(tmp_path / "a", "throughput", *options).figures
+    assert [f[:2] for f in figures if not f.table] == [("Kyber512, portable", "keygen")]
+    figures = run(tmp_path / "b", "ops", "--op", "ntt", "--method", "native").figures
+    assert [f[:2] for f in figures] == [("ntt, ML-KEM-768", "native")]
+    with pytest.raises(SystemExit, match="Nothing was measured"):
+        run(tmp_path, "lwe", "--scheme", "Saber")
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--scheme=ML-KEM-769", "Did you mean"),
+        ("--op=encaps", "op: expected some of keygen"),
+        ("--method=dp2a", "method: expected some of native"),
+        ("--batch=0", "batch: expected 1 or more"),
+        (f"--show={__file__}", "holds no saved figures"),
+    ],
+)
+def test_wrong_options(tmp_path, capsys, option, message):
+    with pytest.raises(SystemExit):
+        run(tmp_path, "throughput", option)
+    assert message in capsys.readouterr().err
+
+
+def test_csv_holds_all_that_the_tables_and_plots_need(tmp_path, capsys):
+    saved = run(tmp_path, "karatsuba", "--format", "csv", "--batch", "16")
+    saved.save(tmp_path / "again.json")
+    capsys.readouterr()
+    main(["--show", str(tmp_path / "again.json")])
+    assert Run.load(tmp_path / "again.json") == saved
+    assert "on an A100 (published)" in capsys.readouterr().out
+    assert (tmp_path / "again.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "permutations"), [("keygen", 43 + 1), ("encapsulate", 44 + 1), ("decapsulate", 53)]
+)
+def test_the_floor_counts_ml_kems_permutations_and_the_draw(kem, name, permutations):
+    launches = ceilings.launches(Workloads(kem, torch.device("cpu"))(name, 2).call)
+    limits = {"Keccak": ceilings.Limit(2, ""), "memory": ceilings.Limit(1, "")}
+    assert ceilings.floor(launches, 10, limits) == ("Keccak", permutations)
+    assert ceilings.floor(launches, 99, limits) == ("memory", 99)
+
+
+def test_power_comes_from_the_counters_steps(monkeypatch):
+    """This counter moves at every third reading, by 60 J, and 0.1 s pass between readings."""
+    readings, enough = [], threading.Event()
+
+    def millijoules():
+        readings.append(None)
+        if len(readings) > 10:
+            enough.set()
+        return len(readings) // 3 * 60_000
+
+    monkeypatch.setattr(energy, "time", mock.Mock(perf_counter=lambda: len(readings) / 10))
+    assert energy.watts(millijoules, enough.wait) == pytest.approx(200)
+    with pytest.raises(RuntimeError, match="did not move"):
+        energy.watts(lambda: 5, lambda: None)
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [(999_700, "/s", "1.00 M/s"), (99.96e-6, "s", "100 µs"), (0.5, "/s", "0.500 /s")],
+)
+def test_three_digits(value, unit, text):
+    assert tables.shown(Figure("", "", 1, value, unit)) == text
 
 
 def test_a_wrong_result_has_no_time():

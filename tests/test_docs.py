@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import torchpqc
-from bench import report
+from bench import docs
 from native_build import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,7 +28,7 @@ def test_examples_run(page):
 
 @every_page
 def test_tables_match_the_saved_figures(page):
-    assert report.with_tables(page.read_text()) == page.read_text()
+    assert docs.with_tables(page.read_text()) == page.read_text()
 
 
 @every_page

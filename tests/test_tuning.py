@@ -92,7 +92,7 @@ def test_gains_add_up_and_are_used_from_then_on(model):
     assert chosen(objective="throughput").settings == Settings(
         chunk=1 / 4, methods=(("kpke_encrypt", "composed"),)
     )
-    tuning_file._loaded.clear()  # As in a new process.
+    tuning_file.forget()  # As in a new process.
     kem = torchpqc.kem("ML-KEM-512")
     x = exchange(kem, 5000)
 

@@ -32,7 +32,7 @@ def entry(**changes):
 def write(data):
     tuning_file.prepare()
     tuning_file.path().write_bytes(data.encode() if isinstance(data, str) else data)
-    tuning_file._loaded.clear()
+    tuning_file.forget()
 
 
 def looked_up(rows=8):

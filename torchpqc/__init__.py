@@ -1,6 +1,6 @@
 """Post-quantum key encapsulation as batched PyTorch ops."""
 
-from . import ops
+from . import keyfiles, ops
 from .base import KEM, Encapsulation, KeyPair, kem, schemes
 from .convert import from_bytes, to_bytes
 from .errors import InvalidInputError
@@ -19,6 +19,7 @@ __all__ = [
     "fill_random_",
     "from_bytes",
     "kem",
+    "keyfiles",
     "ops",
     "schemes",
     "stream",

@@ -15,6 +15,7 @@ import torch
 import torchpqc
 
 from . import _C, devices, tuning_file
+from .families import SCHEMES
 from .tuning.objectives import COSTS
 from .tuning.trials import OPERATIONS
 
@@ -89,9 +90,11 @@ def demo(kem: torchpqc.KEM, device: torch.device, batch: int) -> None:
     sent_to_one = timed("encapsulate, one key", lambda: kem.encapsulate(pk[0], batch=batch))
     by_one = timed("decapsulate, one key", lambda: kem.decapsulate(sk[0], sent_to_one.ciphertext))
     pairs = ((sent, received), (sent_to_one, by_one))
-    if wrong := sum(int((a.shared_secret != b).any(-1).sum()) for a, b in pairs):
+    wrong = sum(int((a.shared_secret != b).any(-1).sum()) for a, b in pairs)
+    if wrong > SCHEMES[kem.name].failures_to_expect(2 * batch):
         sys.exit(f"{wrong:,} of {2 * batch:,} exchanges disagree")
-    print(f"Both sides agree on all {2 * batch:,} shared secrets.")
+    agreed = f"all but {wrong}, as this scheme allows, of" if wrong else "all"
+    print(f"Both sides agree on {agreed} {2 * batch:,} shared secrets.")
 
 
 def _demo(args: argparse.Namespace, device: torch.device) -> None:

@@ -1,6 +1,5 @@
 """The KEM that users hold: the same interface for every scheme."""
 
-import difflib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,17 +8,15 @@ from torch import Tensor
 from torch.utils import _pytree
 
 from . import errors, randomness
-from .families import SCHEMES, hqc
+from .families import SCHEMES, named
 from .families.scheme import Status
-from .operations import OPERATIONS
+from .operations import CHECKED, OPERATIONS
 from .ops._library import is_dtensor
 
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
 
 Batch = int | Sequence[int]
-
-_CHECKED = ("encapsulate", "encapsulate_from_seed", "decapsulate")
 
 
 def _describe(result: Any) -> str:
@@ -78,7 +75,7 @@ def _call_sharded(
 
     has_coins = operation == "encrypt" and SCHEMES[scheme].coins_bytes > 0
     fresh = has_coins or operation.startswith("encapsulate")
-    checks = SCHEMES[scheme] if operation in _CHECKED else None
+    checks = SCHEMES[scheme] if operation in CHECKED else None
     return distributed.call(plain, tensors, batch or [], fresh=fresh, checks=checks)
 
 
@@ -139,7 +136,7 @@ class KEM:
     """
 
     def __init__(self, name: str) -> None:
-        scheme = SCHEMES[_official_name(name)]
+        scheme = named(name)
         self.name: str = scheme.name
         self.status: Status = scheme.status
         self.public_key_bytes: int = scheme.public_key_bytes
@@ -240,24 +237,6 @@ class KEM:
         return ok
 
 
-def _plain(name: str) -> str:
-    return name.lower().replace("-", "").replace("_", "")
-
-
-_NAMES = {_plain(name): name for name in SCHEMES}
-
-
-def _official_name(name: str) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"name: expected a str, got {type(name).__name__}")
-    if _plain(name) in _NAMES:
-        return _NAMES[_plain(name)]
-    near = [_NAMES[match] for match in difflib.get_close_matches(_plain(name[:64]), _NAMES)]
-    advice = hqc.advice(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
-    hint = f". {advice}" if advice else ""
-    raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")
-
-
 def schemes() -> list[str]:
     """The name of every parameter set."""
     return list(SCHEMES)
@@ -266,3 +245,9 @@ def schemes() -> list[str]:
 def kem(name: str) -> KEM:
     """The KEM of that name. Case, "-" and "_" are ignored."""
     return KEM(name)
+
+
+def as_kem(kem: KEM | str) -> KEM:
+    if not isinstance(kem, KEM | str):
+        raise TypeError(f"kem: expected a KEM or its name, got {type(kem).__name__}")
+    return KEM(kem) if isinstance(kem, str) else kem

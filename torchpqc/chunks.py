@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .families.scheme import Scheme, Step
 from .ops import _settings
+from .ops._native import ALIGNMENT
 from .ops._secrets import Wiping
 from .ops._shapes import Shape
 
@@ -23,10 +24,13 @@ def scratch_budget(device: torch.device) -> int:
 
 
 def pieces(shape: Shape, limit: int) -> list[Index]:
-    """Slices that cover a shape in nearly equal pieces of at most `limit` rows, or of one."""
+    """Slices that cover a shape in pieces of at most `limit` rows, or of one.
+
+    The first is as large as it can be, so that scratch stops growing where chunks begin.
+    """
     cuts = []
     for size in reversed(shape):
-        step = -(-size // -(-size // max(limit, 1)))
+        step = min(max(limit, 1), size)
         cuts.append([slice(at, at + step) for at in range(0, size, step)])
         limit = limit // size if step == size else 1
     return list(itertools.product(*reversed(cuts)))
@@ -40,6 +44,11 @@ def cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
         cuts = zip(sizes, index[len(batch) - len(sizes) :], strict=True)
         parts.append(tensor[tuple(slice(None) if size == 1 else part for size, part in cuts)])
     return parts
+
+
+def _is_awkward(tensor: Tensor) -> bool:
+    *steps, within_row = tensor.stride()
+    return within_row != 1 or math.gcd(tensor.data_ptr(), *steps) % ALIGNMENT != 0
 
 
 def run(
@@ -59,10 +68,10 @@ def run(
     key_bytes, row_bytes = (
         (scheme.keygen_scratch_bytes(), 0) if key is None else scheme.scratch_bytes()
     )
-    # An op may copy a scattered operand. No op reads more than the key, or than the rest.
-    if key is not None and (scheme.copies_keys or key.stride(-1) != 1):
+    # An op may copy an awkward operand. No op reads more than the key, or than the rest.
+    if key is not None and (_is_awkward(key) if scheme.copies_keys else key.stride(-1) != 1):
         key_bytes += key.shape[-1]
-    row_bytes += sum(tensor.shape[-1] for tensor in tensors)
+    row_bytes += 1 + sum(tensor.shape[-1] for tensor in tensors if _is_awkward(tensor))
     keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
     if math.prod(keys) * key_bytes + rows * row_bytes <= budget:
         expand(key)(*tensors)

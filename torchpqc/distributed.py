@@ -17,7 +17,7 @@ from . import errors
 from .families.scheme import Scheme
 from .ops._library import is_dtensor
 from .ops._secrets import wipe
-from .ops._shapes import Shape
+from .ops._shapes import Shape, as_tuple, outline
 
 # The plain operation: (tensors, batch) to a tensor or a tuple of them.
 Operation = Callable[[Sequence[Tensor], list[int]], Any]
@@ -108,17 +108,13 @@ def _joined(mesh: DeviceMesh, cuts: Cuts, batch: Sequence[int], local: Tensor) -
     return DTensor.from_local(local, mesh, placements, shape=whole.shape, stride=whole.stride())
 
 
-def _as_list(results: Any) -> list[Tensor]:
-    return [results] if isinstance(results, Tensor) else list(results)
-
-
 def _like(results: Any, tensors: Sequence[Tensor]) -> Any:
     return tensors[0] if isinstance(results, Tensor) else tuple(tensors)
 
 
 def _outline(name: str, tensor: DTensor) -> Tensor:
     """A meta tensor that stands for the whole, so that every rank gets the usual errors."""
-    whole = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+    whole = outline(tensor)
     errors.require_bytes(name, whole)
     return whole
 
@@ -229,13 +225,13 @@ def call(
     try:
         _require_one_mesh(tensors, first)
         outlines = operation([_outline(*each) for each in tensors.items()], batch)
-        like = _as_list(outlines)[0]
+        like = as_tuple(outlines)[0]
         whole = tuple(like.shape if like.dtype == torch.bool else like.shape[:-1])
         cuts, parts = _joint_cuts(tensors, whole, fresh), []
         for name, tensor in tensors.items():
             part, places[name] = _part(name, tensor, cuts, whole)
             parts.append(part)
-        results = _as_list(operation(parts, [*map(len, _own_rows(mesh, cuts, whole))]))
+        results = [*as_tuple(operation(parts, [*map(len, _own_rows(mesh, cuts, whole))]))]
     except Exception as caught:
         if not checks or tensors[first].is_meta:
             raise
@@ -257,7 +253,7 @@ def generate(draw: Callable[[list[int], str], Any], batch: list[int], mesh: Devi
         raise _cannot_spread(batch, 0)
     cuts = (-len(batch),) * mesh.ndim
     results = draw([*map(len, _own_rows(mesh, cuts, batch))], mesh.device_type)
-    return _like(results, [_joined(mesh, cuts, batch, result) for result in _as_list(results)])
+    return _like(results, [_joined(mesh, cuts, batch, result) for result in as_tuple(results)])
 
 
 @_eager

@@ -20,7 +20,7 @@ from .ops._secrets import declassify, wipe
 from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
 
 _SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
-_CHECKED = ("public_key", "secret_key", "ciphertext")
+_CHECKABLE = ("public_key", "secret_key", "ciphertext")
 
 
 @dataclass(frozen=True)
@@ -192,8 +192,9 @@ def _operations() -> list[Operation]:
         *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
         Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("inner_ciphertext",)),
         Operation("decrypt", "decrypt", ("secret_key", "inner_ciphertext"), ("message",)),
-        *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKED),
+        *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKABLE),
     ]
 
 
 OPERATIONS = {operation.name: operation.register() for operation in _operations()}
+CHECKED = {operation.name for operation in _operations() if operation.checked}

@@ -10,7 +10,7 @@ from . import errors, staging
 from .base import KEM
 from .devices import working_device
 from .families import SCHEMES
-from .ops._shapes import Footprint, Shape, shares_memory, unexpanded
+from .ops._shapes import Footprint, Shape, as_tuple, outline, shares_memory, unexpanded
 
 R = TypeVar("R")
 
@@ -83,12 +83,8 @@ def stream(
     def call(tensors: Sequence[Tensor], where: torch.device, **given: Any) -> Any:
         return operation(*tensors, **given, **({} if tensors else {"device": where}))
 
-    meta = torch.device("meta")
-    stand_ins = [
-        torch.empty_strided(t.shape, t.stride(), dtype=t.dtype, device=meta) for t in inputs
-    ]
-    shapes = call(stand_ins, meta, **options)  # This also refuses wrong arguments.
-    outputs = _outputs(out, _as_tuple(shapes), inputs)
+    shapes = call(list(map(outline, inputs)), torch.device("meta"), **options)
+    outputs = _outputs(out, as_tuple(shapes), inputs)
     batch = tuple(outputs[0].shape[:-1])
 
     # The verdicts travel as more results, since waiting for each piece's would stall the rest.
@@ -101,7 +97,7 @@ def stream(
         given |= {"batch": rows} if name in ("keygen", "encapsulate") else {}
         oks = [getattr(kem, f"check_{argument}")(tensors[i]) for i, argument in checked]
         oks = [ok.expand(rows).contiguous().view(torch.uint8).unsqueeze(-1) for ok in oks]
-        return *_as_tuple(call(tensors, device, **given)), *oks
+        return *as_tuple(call(tensors, device, **given)), *oks
 
     try:
         staging.run(list(map(unexpanded, inputs)), compute, [*outputs, *verdicts], device)
@@ -115,7 +111,3 @@ def stream(
         raise
     result: R = shapes._make(outputs) if len(outputs) > 1 else cast(Any, outputs[0])
     return result
-
-
-def _as_tuple(result: Any) -> tuple[Tensor, ...]:
-    return result if isinstance(result, tuple) else (result,)

@@ -135,7 +135,7 @@ def add(entry: Entry) -> None:
         lines = ",\n".join(json.dumps(_record(each)) for each in entries[-_MOST_ENTRIES:])
         text = f'{{"format": "{FORMAT}", "version": {VERSION}, "entries": [\n{lines}\n]}}\n'
         write_whole(file, text.encode(), mode=0o644, overwrite=True)
-    _loaded.clear()
+    forget()
 
 
 def _usable(entry: Entry, device: torch.device) -> Entry:
@@ -161,6 +161,11 @@ def _own(device: torch.device) -> list[Entry]:
 
 _loaded: dict[torch.device, list[Entry]] = {}
 _warned: dict[Path, Exception] = {}
+
+
+def forget() -> None:
+    """Has the next call read the file again."""
+    _loaded.clear()
 
 
 def entries(device: torch.device) -> list[Entry]:

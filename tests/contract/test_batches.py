@@ -157,10 +157,12 @@ def peak_scratch(call):
 
 
 @every_scheme
-@pytest.mark.parametrize("method", ["native", "composed"])
-def test_scratch_stays_within_the_budget(kem, method):
+@pytest.mark.parametrize(
+    ("method", "lay"), [("native", offset), ("native", torch.clone), ("composed", offset)]
+)
+def test_scratch_stays_within_the_budget(kem, method, lay):
     rows = 96 if max(FACTS[kem.name].sizes) < 2**14 else 20
-    seed, _, pk, sk, _, ct = map(offset, exchange(kem, rows))  # Unaligned, so they get copied too.
+    seed, _, pk, sk, _, ct = map(lay, exchange(kem, rows))
     calls = [
         lambda: kem.keygen(rows),
         lambda: kem.keygen_from_seed(seed),

@@ -93,6 +93,10 @@ class Lwe(Scheme):
             f"a residue is {self.q} or more",
         )
 
+    def failures_to_expect(self, exchanges: int) -> int:
+        """LWE-512 fails once in three million: ten times that, and a few for a short run."""
+        return min(5 + exchanges // 300_000, exchanges // 100) if self.n == 512 else 0
+
     def scratch_bytes(self) -> tuple[int, int]:
         return 12 * self.n, 6 * BITS * self.n + self.ciphertext_bytes * 8 // 7 + 2**14
 

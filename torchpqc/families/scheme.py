@@ -67,6 +67,10 @@ class Scheme(ABC):
         """The same scheme, in the form that suits keys with several rows each."""
         return self
 
+    def failures_to_expect(self, exchanges: int) -> int:
+        """The most of so many honest exchanges that may disagree without a fault of ours."""
+        return 0
+
     def size(self, field: str) -> int:
         """The bytes in a row of a field, such as "public_key"."""
         size: int = getattr(self, f"{field}_bytes")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..base import KEM
+from ..base import KEM, as_kem
 
 MAX_FILE_BYTES = 64 << 20
 MAX_BLOCKS = 100_000  # A seed of 86 bytes grows 55-fold, so the size alone does not bound memory.
@@ -44,10 +44,7 @@ def field_bytes(kem: KEM, field: str) -> int:
 
 
 def require_ml_kem(kem: KEM | str) -> KEM:
-    if not isinstance(kem, KEM | str):
-        raise TypeError(f"kem: expected a KEM or its name, got {type(kem).__name__}")
-    kem = KEM(kem) if isinstance(kem, str) else kem
-    if kem.name not in OIDS:
+    if (kem := as_kem(kem)).name not in OIDS:
         raise ValueError(
             f"kem: expected ML-KEM, got {kem.name}, which has no PEM or DER form here. "
             "Keep its keys in safetensors, with the scheme's name in the metadata"

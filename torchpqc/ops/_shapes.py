@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 Shape = tuple[int, ...]
@@ -22,6 +23,16 @@ def broadcast(a: Shape, b: Shape) -> Shape | None:
         elif size != 1 and size != shape[dim]:
             return None
     return tuple(shape)
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    """An op's results, whether it has one or several."""
+    return results if isinstance(results, tuple) else (results,)
+
+
+def outline(tensor: Tensor) -> Tensor:
+    """A meta tensor of the same layout, on which a call gives its errors and its shapes."""
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
 def unexpanded(tensor: Tensor, row_rank: int = 1) -> Tensor:

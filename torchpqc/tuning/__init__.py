@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from .. import errors, tuning_file
-from ..base import KEM
+from ..base import KEM, as_kem
 from ..devices import hardware, working_device
 from ..ops._methods import forced_method
 from . import objectives
@@ -19,12 +19,6 @@ from .trials import OPERATIONS, Trial
 __all__ = ["Tuning", "tune", "tuned_batch"]
 
 _REACH = 2  # Settings serve batches within this factor of the one that they were measured at.
-
-
-def _as_kem(kem: KEM | str) -> KEM:
-    if not isinstance(kem, KEM | str):
-        raise TypeError(f"kem: expected a KEM or its name, got {type(kem).__name__}")
-    return KEM(kem) if isinstance(kem, str) else kem
 
 
 def _require_operation(argument: str, name: object) -> None:
@@ -63,7 +57,7 @@ def tune(
     """
     from tqdm import tqdm
 
-    kem, device = _as_kem(kem), working_device(device)
+    kem, device = as_kem(kem), working_device(device)
     _require_seconds("seconds", seconds)
     if latency_budget is not None:
         _require_seconds("latency_budget", latency_budget)
@@ -110,6 +104,6 @@ def tuned_batch(
 ) -> int | None:
     """The batch size that the latest saved tuning chose for an operation, if there is one."""
     _require_operation("operation", operation)
-    wanted = _as_kem(kem).name, operation, one_key and operation != "keygen"
+    wanted = as_kem(kem).name, operation, one_key and operation != "keygen"
     entries = tuning_file.entries(working_device(device))
     return next((entry.batch for entry in entries if entry.subject == wanted), None)

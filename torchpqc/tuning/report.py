@@ -31,13 +31,6 @@ def _in_turn(steps: list[Measurement]) -> Pace:
     return Pace(sum(m.latency for m in steps), 1 / sum(1 / m.throughput for m in steps))
 
 
-def _changes(settings: Settings) -> str:
-    names = ("chunk", "few_states", "lanes")
-    changed = [name for name in names if getattr(settings, name) != getattr(DEFAULTS, name)]
-    pairs = [*((name, f"{getattr(settings, name):g}") for name in changed), *settings.methods]
-    return ", ".join(map("=".join, pairs)) or "the defaults"
-
-
 def _row(label: str, old: Pace | Measurement, new: Pace | Measurement) -> list[str]:
     ratio = new.latency / new.throughput / (old.latency / old.throughput)
     return [
@@ -76,7 +69,9 @@ class Tuning:
         for name, (before, untuned, after, settings) in self.operations.items():
             gain = f" ({after.throughput / untuned.throughput - 1:+.0%} c)" * (settings != DEFAULTS)
             batches = f"{before.batch:,} -> {after.batch:,}"
-            rows.append([*_row(name, before, after), batches, _changes(settings) + gain])
+            rows.append(
+                [*_row(name, before, after), batches, (settings.changes() or "the defaults") + gain]
+            )
             if self.latency_budget and after.latency > self.latency_budget:
                 notes.append(f"{name} misses the latency budget.")
             if "triton" in dict(settings.methods).values():

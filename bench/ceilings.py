@@ -1,0 +1,147 @@
+"""The least time that a call could take, by the unit of the hardware that it needs longest."""
+
+import collections
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from torchpqc import ops, reference, to_bytes
+from torchpqc.ops import _native, _plans
+from torchpqc.ops._shapes import unexpanded
+
+from . import clock
+from .workloads import random_bytes
+
+# For the 132 multiprocessors of an H200, by loops of nothing but the one instruction.
+_HOPPER = {"Keccak": 3.85e9, "int8 mma": 627e12, "1-bit mma": 5020e12, "clmad": 8.0e12}
+_BIT_OPERATIONS = 24 * 180 * 32  # In a permutation of Keccak, which runs on the same logic units.
+_HEAD_START = 500_000  # Cycles for which the GPU waits, so that a launch is timed without the host.
+_PROBE_BYTES = {"cuda": 2**30, "cpu": 2**27}
+
+
+class Limit(NamedTuple):
+    rate: float
+    source: str
+
+
+def of(device: torch.device) -> dict[str, Limit]:
+    """Permutations, bit operations, multiply-adds, halves of a product and bytes in a second."""
+    rows, blocks = (2**19, 64) if device.type == "cuda" else (2**11, 64)
+    message = random_bytes(1, 168 * blocks - 8, device)
+    digest = reference.shake128(to_bytes(message[0]), length=8)
+    hashing = clock.median(
+        lambda: ops.shake128(message.expand(rows, -1), length=8),
+        device,
+        lambda result: to_bytes(result[-1]) == digest,
+    )
+    source = torch.ones(_PROBE_BYTES[device.type], dtype=torch.uint8, device=device)
+    target = torch.zeros_like(source)
+    copying = clock.median(lambda: target.copy_(source), device, source.equal)
+    limits = {
+        "memory": Limit(2 * source.nbytes / copying, "this run"),
+        "Keccak": Limit(rows * blocks / hashing, "this run"),
+    }
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) == (9, 0):
+        share = torch.cuda.get_device_properties(device).multi_processor_count / 132
+        for unit, rate in _HOPPER.items():
+            known = Limit(rate * share, "measured separately")
+            limits[unit] = max(known, limits.get(unit, known))
+    if device.type == "cuda":
+        limits["logic"] = limits["Keccak"]._replace(rate=limits["Keccak"].rate * _BIT_OPERATIONS)
+    return limits
+
+
+def _matrix_permutations(source: int, n: int) -> int:
+    """As in `Source`. No unit stands for AES."""
+    return {1: n * n // 64, 2: n * math.ceil(2 * n / 168)}.get(source, 0)
+
+
+def demands(
+    kernel: str, outputs: Sequence[Tensor], inputs: Sequence[Tensor], params: Sequence[int]
+) -> Iterator[tuple[str, float]]:
+    """What a launch cannot do without. Work that has no ceiling of its own counts as none."""
+    out = outputs[0]
+    length = out.shape[-1] if out.dim() else 1
+    lines = out.numel() // max(length, 1)
+    match kernel, params:
+        case "syndrome", (height, width, *_):
+            yield "1-bit mma", lines * height * width
+            yield "memory", unexpanded(inputs[0], 2).numel()
+        case "sponge", (rate, _, head, _, tail, *_):
+            message = head + sum(part.shape[-1] for part in inputs) + tail
+            yield "Keccak", lines * (math.ceil(message / rate) + math.ceil(length / rate) - 1)
+        case "random_rows", _:
+            yield "Keccak", lines * math.ceil(length / 136)
+        case "sample_uniform", _:
+            yield "Keccak", 3 * lines
+        case "sample_key", (_, weight, _):
+            yield "Keccak", lines * 3 * weight / 136
+        case "sample_error", (n, weight, 0):
+            attempts = math.exp(weight * (weight - 1) / 2 / n)  # Until no place repeats.
+            yield "Keccak", lines * attempts * math.ceil(weight * (4 if n & n - 1 else 2) / 136)
+        case "frodo_matrix", (source, n):
+            yield "Keccak", lines // n * _matrix_permutations(source, n)
+        case "matmul_mod", (source, _, height, depth, width, _):
+            yield "Keccak", out.numel() // (height * width) * _matrix_permutations(source, depth)
+            yield "int8 mma", 2 * out.numel() * depth
+        case "gf2_mul", (n, _):
+            yield "clmad", lines * 2 * (n / 64) ** 2 * (3 / 4) ** 3
+        case "gf2_inverse", (height, _):
+            yield "1-bit mma", lines * height**2
+        case "goppa_evaluate", (m, _):
+            terms = inputs[0].shape[-1] // 2
+            yield "logic", inputs[0].numel() / terms / 2 * 2 ** (m - 1) * math.log2(terms) * m**2
+        case "goppa_power_sums", (m,):
+            yield "logic", lines * 2 ** (m - 1) * math.log2(length // 2) * m**2
+        case "goppa_recurrence", (m,):
+            yield "logic", lines * length**2 * m**2
+        case "goppa_parity_checks", (m, _, n):
+            yield "logic", lines * n * m
+
+
+class Launch(NamedTuple):
+    kernel: str
+    demands: dict[str, float]
+    seconds: float
+
+
+def launches(call: Callable[[], Any]) -> list[Launch]:
+    """Makes the call one kernel at a time, without a plan."""
+    found, launch = [], _native.launch
+
+    def watched(kernel: str, outputs: Any, inputs: Any = (), params: Any = (), *rest: Any) -> int:
+        if (device := outputs[0].device).type == "cuda":
+            torch.cuda._sleep(_HEAD_START)
+        seconds, unusable = clock.once(
+            lambda: launch(kernel, outputs, inputs, params, *rest), device, from_idle=False
+        )
+        if not unusable:
+            found.append(Launch(kernel, dict(demands(kernel, outputs, inputs, params)), seconds))
+        return unusable
+
+    with (
+        mock.patch.object(_native, "launch", watched),
+        mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
+    ):
+        call()
+    return found
+
+
+def floor(found: Sequence[Launch], moved: int, limits: dict[str, Limit]) -> tuple[str, float]:
+    """The unit that a call needs longest, and those seconds. It must move so many bytes."""
+    totals = {unit: sum(each.demands.get(unit, 0) for each in found) for unit in limits}
+    totals["memory"] = moved
+    seconds, unit = max((totals[unit] / limit.rate, unit) for unit, limit in limits.items())
+    return unit, seconds
+
+
+def excess(found: Sequence[Launch], unit: str, limit: Limit) -> dict[str, float]:
+    """Each kernel's seconds beyond its part of the floor, the largest first."""
+    totals: dict[str, float] = collections.defaultdict(float)
+    for kernel, demand, seconds in found:
+        totals[kernel] += seconds - demand.get(unit, 0) / limit.rate
+    return dict(sorted(totals.items(), key=lambda item: -item[1]))

@@ -1,0 +1,85 @@
+"""Both sides agree on very many exchanges, and both devices on every byte."""
+
+import time
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from bench.workloads import Workloads
+from torchpqc import KEM, ops
+from torchpqc.families import SCHEMES
+
+from .plan import Outcome, Plan
+
+_STANDARD_EXCHANGES, _SECONDS = 100_000_000, 5
+_LONG_BATCH = 0.1  # Seconds.
+_ROWS_FOR_A_SLOW_KEY = 256
+_MOST_CPU_CIPHERTEXT = 2**25  # One longer takes a CPU minutes.
+
+
+def _disagreements(kem: KEM, keys: int, rows: int, device: torch.device) -> int:
+    pk, sk = kem.keygen((keys, 1), device=device)
+    ss, ct = kem.encapsulate(pk, batch=rows)
+    return int((kem.decapsulate(sk, ct) != ss).any(-1).sum())
+
+
+def round_trips(plan: Plan) -> Iterator[Outcome]:
+    for kem in plan.kems():
+        scheme, counted = SCHEMES[kem.name], kem.name.startswith("ML-KEM")
+        rows = _ROWS_FOR_A_SLOW_KEY if scheme.keygen_waits else 1
+        most = Workloads(kem, plan.device).most_rows("decapsulate", 2**20)
+        keys, done, wrong, end = 1, 0, 0, time.monotonic() + _SECONDS * plan.scale
+        while (
+            done < plan.count(_STANDARD_EXCHANGES)
+            if counted
+            else not done or time.monotonic() < end
+        ):
+            start = time.monotonic()
+            wrong += _disagreements(kem, keys, rows, plan.device)
+            done += keys * rows
+            if time.monotonic() < start + _LONG_BATCH:
+                keys = min(4 * keys, most)
+        passed = wrong <= scheme.failures_to_expect(done)
+        yield Outcome(kem.name, passed, f"{wrong} of {done:,} exchanges disagree")
+
+
+def _spoiled(rows: Tensor, every: int, noise: Tensor) -> Tensor:
+    """One row in `every` gets a wrong byte, at a place that the noise picks."""
+    spoiled, picked = rows.clone(), torch.arange(0, len(rows), every, device=rows.device)
+    places = noise[picked].contiguous().view(torch.int32)[:, 0].long() % rows.shape[-1]
+    spoiled[picked, places] ^= noise[picked, 4] | 1
+    return spoiled
+
+
+def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
+    pk, sk = kem.keygen_from_seed(key_seed)
+    bad_pk, bad_sk = _spoiled(pk, 7, seed), _spoiled(sk, 5, seed)
+    ss, ct = kem.encapsulate_from_seed(bad_pk, seed, check=False)
+    bad_ct = _spoiled(ct, 3, key_seed)
+    verdicts = (
+        kem.check_public_key(bad_pk),
+        kem.check_secret_key(bad_sk),
+        kem.check_ciphertext(bad_ct),
+    )
+    return [pk, sk, ss, ct, *verdicts, kem.decapsulate(bad_sk, bad_ct, check=False)]
+
+
+def agreement(plan: Plan) -> Iterator[Outcome]:
+    """Against the CPU, or on a CPU against its portable kernels."""
+    for kem in plan.kems():
+        if kem.ciphertext_bytes > _MOST_CPU_CIPHERTEXT and not plan.schemes:
+            yield Outcome(kem.name, None, "too slow for a CPU, unless named")
+            continue
+        most = Workloads(kem, torch.device("cpu")).most_rows("decapsulate", 2**15)
+        rows, done, passed, end = 2, 0, True, time.monotonic() + plan.scale
+        while not done or time.monotonic() < end - plan.scale / 2:
+            seeds = [
+                plan.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
+            ]
+            results = _everything(kem, *seeds)
+            with ops.use_method("native" if plan.device.type == "cuda" else "portable"):
+                expected = _everything(kem, *(seed.cpu() for seed in seeds))
+            passed &= all(a.cpu().equal(b) for a, b in zip(results, expected, strict=True))
+            done, rows = done + rows, min(4 * rows + 1, most)
+        yield Outcome(kem.name, passed, f"{done:,} rows, some corrupted")

@@ -1,0 +1,140 @@
+"""Batches that are huge, too large, or called for ever."""
+
+import ctypes
+import gc
+import itertools
+import resource
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+from bench import clock, memory
+from bench.workloads import EACH_FAMILY, OWN_KEYS, Workloads, random_bytes
+from torchpqc import KEM, chunks
+from torchpqc.families import SCHEMES
+
+from .plan import Outcome, Plan
+
+_BOUNDARY = 2**32
+_CALLS, _MOST_GROWTH = 10_000, 4 << 20
+_VERDICT_BYTES, _ROUNDING = 2, 4 << 20  # For each row, and by the allocator.
+
+
+def _lacks_room(plan: Plan, needed: int) -> bool:
+    if plan.device.type != "cuda":
+        return False
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(plan.device)[0] < needed + (4 << 30)
+
+
+def _is_right_to_the_end(kem: KEM, rows: int, device: torch.device) -> bool:
+    key_seed = kem.keygen_seed(rows, device=device)
+    seed = random_bytes(rows, kem.encapsulation_seed_bytes, device)
+    pk, sk = kem.keygen_from_seed(key_seed)
+    ss, ct = kem.encapsulate_from_seed(pk, seed)
+    wrong = int((kem.decapsulate(sk, ct) != ss).any(-1).sum())
+    # The rows at which an offset passes 2^31 and 2^32, and the last, each made again by itself.
+    crossings = (edge // t.shape[-1] for t in (pk, sk, ct) for edge in (_BOUNDARY // 2, _BOUNDARY))
+    picked = [row for row in (*crossings, rows - 2) if row < rows - 1]
+    picked += [row + 1 for row in picked]
+    keys = kem.keygen_from_seed(key_seed[picked])
+    again = *keys, *kem.encapsulate_from_seed(keys.public_key, seed[picked])
+    same = all(
+        whole[picked].equal(part) for whole, part in zip((pk, sk, ss, ct), again, strict=True)
+    )
+    return same and wrong <= SCHEMES[kem.name].failures_to_expect(rows)
+
+
+def past_4_gib(plan: Plan) -> Iterator[Outcome]:
+    for kem in plan.kems(EACH_FAMILY):
+        sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
+        rows = _BOUNDARY // min(size for size in sizes if 4 * size > max(sizes)) + 99
+        if _lacks_room(plan, rows * sum(sizes)):
+            yield Outcome(kem.name, None, "too little memory")
+        else:
+            detail = f"{rows:,} rows, up to {rows * max(sizes) / 2**30:.1f} GiB a tensor"
+            yield Outcome(kem.name, _is_right_to_the_end(kem, rows, plan.device), detail)
+
+
+def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
+    work = workloads(name, rows)
+    seconds = min(clock.samples(work.call, work.device, work.check, runs=2, span=0.1))
+    return seconds, memory.scratch(work.call, work.device)
+
+
+def scaling(plan: Plan) -> Iterator[Outcome]:
+    """From a batch that just needs chunks. Classic McEliece's own keys would never fit."""
+    for kem in plan.kems(EACH_FAMILY):
+        scheme, workloads = SCHEMES[kem.name], Workloads(kem, plan.device)
+        key_bytes, row_bytes = scheme.scratch_bytes()
+        own = not scheme.keygen_waits
+        rows = chunks.scratch_budget(plan.device) // (row_bytes + key_bytes * own) + 1
+        for name in (name + ", one key" * (not own) for name in OWN_KEYS[1:]):
+            needed = 2 * kem.ciphertext_bytes + own * workloads.bytes_moved("keygen")
+            if _lacks_room(plan, 10 * rows * needed):
+                yield Outcome(f"{kem.name}, {name}", None, "too little memory")
+                continue
+            large, small = (_cost(workloads, name, n) for n in (10 * rows, rows))
+            allowed = small[1] + 10 * rows * _VERDICT_BYTES + _ROUNDING
+            detail = (
+                f"{rows:,} rows to ten times: {large[0] / small[0]:.1f} times the time, "
+                f"{small[1] >> 20} to {large[1] >> 20} MiB of scratch"
+            )
+            passed = large[0] <= 11 * small[0] and large[1] <= allowed
+            yield Outcome(f"{kem.name}, {name}", passed, detail)
+
+
+def _seconds_to_refuse(call: Callable[[], object]) -> float:
+    start = time.monotonic()
+    try:
+        call()
+    except torch.OutOfMemoryError:
+        return time.monotonic() - start
+    return float("inf")
+
+
+def _too_large(kem: KEM, device: torch.device) -> Outcome:
+    workloads = Workloads(kem, device)
+    rows, (pk, sk) = torch.cuda.mem_get_info(device)[1] // 8, workloads.keys(1)
+    ct = kem.encapsulate(pk).ciphertext.expand(rows, -1)
+    calls = (
+        lambda: kem.keygen(rows, device=device),
+        lambda: kem.encapsulate(pk, batch=rows),
+        lambda: kem.decapsulate(sk, ct),
+    )
+    seconds = max(map(_seconds_to_refuse, calls))
+    passed = seconds < 2 and workloads.work(kem.keygen(3, device=device))
+    return Outcome(kem.name, passed, f"refused within {seconds * 1000:.1f} ms")
+
+
+def out_of_memory(plan: Plan) -> Iterator[Outcome]:
+    torch.cuda.empty_cache()
+    return (_too_large(kem, plan.device) for kem in plan.kems())
+
+
+def _memory(device: torch.device) -> tuple[int, int, int]:
+    """Allocated and reserved on a GPU, and resident on the host."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Free pages are no growth.
+        trim(0)
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    if device.type != "cuda":
+        return 0, 0, resident
+    return torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device), resident
+
+
+def growth(plan: Plan) -> Iterator[Outcome]:
+    families = [Workloads(kem, plan.device) for kem in plan.kems(EACH_FAMILY)]
+    calls = [each(name, rows).call for each in families for name in OWN_KEYS for rows in (9, 2, 1)]
+    marks, count = [], plan.count(_CALLS)
+    for length in (3 * len(calls), count):
+        for call in itertools.islice(itertools.cycle(calls), length):
+            call()
+        plan.wait()
+        marks.append(_memory(plan.device))
+    allocated, reserved, resident = (after - before for before, after in zip(*marks, strict=True))
+    detail = f"bytes allocated {allocated:+,}, reserved {reserved:+,}, on the host {resident:+,}"
+    passed = allocated <= 0 and max(reserved, resident) <= _MOST_GROWTH
+    yield Outcome(f"{count:,} calls", passed, detail)

@@ -1,0 +1,89 @@
+"""Each check of the soak passes on a small scale, and fails on a planted fault."""
+
+from unittest import mock
+
+import pytest
+import torch
+
+from soak import fuzz, sizes
+from soak.__main__ import CHECKS, NEED_GPU, main
+from torchpqc import KEM
+from torchpqc.ops import _native, _plans, _secrets
+
+
+def soak(check, device="cpu", scale="0.0001"):
+    main([check, "--device", device, "--scale", scale, "--seed", "1", "--scheme", "ML-KEM-512"])
+
+
+@pytest.mark.parametrize("check", [name for name in CHECKS if name not in ("scaling", "timing")])
+def test_a_check_passes(check, device, capsys, monkeypatch):
+    monkeypatch.setattr(sizes, "_BOUNDARY", 2**22)
+    soak(check, device, "0.02" if check in ("calls", "files") else "0.0001")
+    expected = "skipped" if check in NEED_GPU and device == "cpu" else "ok"
+    assert capsys.readouterr().out.endswith(f" {expected}\n")
+
+
+def fails(check, capsys, device="cpu", scale="0.0001"):
+    with pytest.raises(SystemExit, match="1"):
+        soak(check, device, scale)
+    return f"FAILED  {check}" in capsys.readouterr().out
+
+
+def test_one_wrong_secret_shows(capsys, monkeypatch):
+    decapsulate = KEM.decapsulate
+
+    def faulty(*args, **kwargs):
+        secrets = decapsulate(*args, **kwargs)
+        secrets.view(-1)[-1] ^= len(secrets) == 64
+        return secrets
+
+    monkeypatch.setattr(KEM, "decapsulate", faulty)
+    assert fails("exchanges", capsys)
+
+
+@pytest.mark.usefixtures("unplanned")
+def test_a_back_end_that_differs_shows(capsys, monkeypatch):
+    launch = _native.launch
+
+    def faulty(kernel, outputs, *rest):
+        unusable = launch(kernel, outputs, *rest)
+        outputs[0].view(torch.uint8)[-1] ^= kernel == "select_if_equal" and rest[-1] == "portable"
+        return unusable
+
+    monkeypatch.setattr(_native, "launch", faulty)
+    assert fails("agreement", capsys)
+
+
+def test_a_leak_shows(capsys, monkeypatch):
+    kept, run = [], _plans.run
+    monkeypatch.setattr(_plans, "run", lambda *args: (kept.append(torch.ones(2**16)), run(*args)))
+    assert fails("growth", capsys, scale="0.01")
+
+
+def test_a_write_past_an_operand_shows(capsys, monkeypatch):
+    launch = _native._launch
+
+    def faulty(kernel, outputs, *rest):
+        unusable = launch(kernel, outputs, *rest)
+        if (out := outputs[0]).storage_offset():
+            out.as_strided((1,), (1,), out.storage_offset() - 1).zero_()
+        return unusable
+
+    monkeypatch.setattr(fuzz, "SIZES", {"": fuzz.SIZES["ML-KEM-768"][:1]})
+    monkeypatch.setattr(fuzz, "OPERATIONS", {})
+    monkeypatch.setattr(_native, "_launch", faulty)
+    assert fails("calls", capsys, scale="0.1")
+
+
+@pytest.mark.cuda
+def test_scratch_that_is_not_wiped_shows(capsys):
+    with mock.patch.object(_secrets, "wipe", lambda tensors: _native.launch("wipe", tensors[1:])):
+        assert fails("leftovers", capsys, "cuda")
+    _plans._slot.cache_clear()
+
+
+def test_wrong_arguments(capsys):
+    for arguments in (["everything"], ["--scale", "0"], ["--scheme", "ML-KEM"]):
+        with pytest.raises(SystemExit, match="2"):
+            main(arguments)
+        assert ": expected " in capsys.readouterr().err
