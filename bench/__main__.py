@@ -38,25 +38,26 @@ from .workloads import OWN_KEYS
 
 class Suite(NamedTuple):
     measure: Callable[[Options], Iterator[Figure]]
+    filters: str = "scheme op batch"  # Those that it can honour.
     needs_gpu: bool = False
     by_default: bool = True
     packages: tuple[str, ...] = ()  # Whose versions matter.
 
 
 SUITES = {
-    "throughput": Suite(speed.throughput),
+    "throughput": Suite(speed.throughput, "scheme op method batch"),
     "batches": Suite(speed.batches),
     "latency": Suite(speed.latency),
     "streaming": Suite(streaming.host_to_host),
     "energy": Suite(energy.per_row, needs_gpu=True),
     "peers": Suite(speed.against_peers, packages=peers.PACKAGES),
-    "ops": Suite(primitives.every_op),
-    "tmvp": Suite(papers.tmvp),
-    "saber": Suite(papers.saber),
-    "karatsuba": Suite(papers.karatsuba),
+    "ops": Suite(primitives.every_op, "op method batch"),
+    "tmvp": Suite(papers.tmvp, "op method batch"),
+    "saber": Suite(papers.saber, "scheme op method batch"),
+    "karatsuba": Suite(papers.karatsuba, "op method batch"),
     "mceliece": Suite(papers.mceliece),
     "lwe": Suite(papers.lwe),
-    "tuning": Suite(papers.tuning),
+    "tuning": Suite(papers.tuning, "scheme op"),
     "leakage": Suite(leakage.decapsulation, needs_gpu=True, by_default=False),
 }
 
@@ -102,6 +103,14 @@ def _options(args: argparse.Namespace) -> tuple[list[str], Options]:
         raise ValueError(f"batch: expected 1 or more, got {args.batch}")
     schemes = [kem for pattern in args.scheme for kem in _schemes(pattern)]
     suites = args.suites or [name for name in offered if SUITES[name].by_default]
+    for option in ("scheme", "op", "method", "batch"):
+        deaf = [
+            name for name in suites if getattr(args, option) and option not in SUITES[name].filters
+        ]
+        if deaf and args.suites:
+            raise ValueError(f"{option}: the suite {deaf[0]} has no such choice")
+        suites = [name for name in suites if name not in deaf]
+    args.out.mkdir(parents=True, exist_ok=True)
     return suites, Options(device, schemes, args.op, args.method, args.batch, args.quick)
 
 
@@ -125,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         return None
     try:
         suites, options = _options(args)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         parser.error(str(error).replace("name:", "scheme:", 1))
 
     contextvars.copy_context().run(_measure, args, suites, options)

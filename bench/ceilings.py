@@ -42,13 +42,15 @@ def of(device: torch.device) -> dict[str, Limit]:
     target = torch.zeros_like(source)
     copying = clock.median(lambda: target.copy_(source), device, source.equal)
     limits = {
-        "memory": Limit(2 * source.nbytes / copying, "this run"),
-        "Keccak": Limit(rows * blocks / hashing, "this run"),
+        "memory": Limit(2 * source.nbytes / copying, "a copy in this run"),
+        "Keccak": Limit(rows * blocks / hashing, "our own SHAKE128 in this run"),
     }
     if device.type == "cuda" and torch.cuda.get_device_capability(device) == (9, 0):
         share = torch.cuda.get_device_properties(device).multi_processor_count / 132
         for unit, rate in _HOPPER.items():
-            known = Limit(rate * share, "measured separately")
+            known = Limit(
+                rate * share, "measured separately" if share == 1 else "scaled from an H200"
+            )
             limits[unit] = max(known, limits.get(unit, known))
     if device.type == "cuda":
         limits["logic"] = limits["Keccak"]._replace(rate=limits["Keccak"].rate * _BIT_OPERATIONS)

@@ -8,6 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
+from torchpqc.ops._shapes import as_tuple
+from torchpqc.staging import zero
+
 T = TypeVar("T")
 
 
@@ -56,6 +59,8 @@ def samples(
         del result
     if not check(result):
         raise RuntimeError("a timed call gave a wrong result")
+    # The next method may get this memory, and must not pass on what it finds there.
+    zero(each for each in as_tuple(result) if isinstance(each, torch.Tensor))
     return times
 
 
@@ -65,8 +70,8 @@ def median(call: Callable[[], T], device: torch.device, check: Callable[[T], boo
 
 
 def sweep(batch: int) -> list[int]:
-    """The powers of two up to 512, where the papers measure, then those of eight, and the batch."""
-    shifts = (shift for shift in range((batch - 1).bit_length()) if shift < 9 or shift % 3 == 0)
+    """Powers of two up to 1,024, where the papers measure, then those of eight, and the batch."""
+    shifts = (shift for shift in range((batch - 1).bit_length()) if shift <= 10 or shift % 3 == 0)
     return [*(1 << shift for shift in shifts), batch]
 
 

@@ -15,7 +15,7 @@ from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads, rand
 
 _HQC_BITS = 17669
 _MOST_CPU_N, _MOST_BATCHED_N = 4096, 8192
-_TUNING_SECONDS = 4, 8  # For the paper's objective, and for throughput.
+_TUNING_SECONDS = 6, 15  # For the paper's objective, and for throughput.
 
 
 def _named(*words: str) -> list[str]:
@@ -134,6 +134,7 @@ def tuning(options: Options) -> Iterator[Figure]:
             yield figure("l/c, tuned over fixed", rows, ratio, "%")
     for kem in options.kems(EACH_FAMILY):
         found = _tuned(kem, options, "throughput", _TUNING_SECONDS[1])
-        for name, (_, untuned, tuned, settings) in found.operations.items():
+        for name, (_, untuned, tuned, settings, complete) in found.operations.items():
+            note = ", ".join(filter(None, [settings.changes(), "cut short" * (not complete)]))
             share = untuned.throughput / tuned.throughput
-            yield Figure(kem.name, name, tuned.batch, share, "%", settings.changes(), "defaults")
+            yield Figure(kem.name, name, tuned.batch, share, "%", note, "defaults")

@@ -50,7 +50,8 @@ def is_sweep(figures: Sequence[Figure]) -> bool:
 def _by_batch(figures: Sequence[Figure]) -> list[list[str]]:
     batches = sorted({figure.batch for figure in figures})
     if len(batches) > _MOST_COLUMNS:
-        batches = [b for b in batches if b in (batches[0], batches[-1]) or b.bit_length() % 3 == 1]
+        ends = {batches[0], *{figure.subject: figure.batch for figure in figures}.values()}
+        batches = [b for b in batches if b in ends or b.bit_length() % 3 == 1]
     cases = distinct(figure.case for figure in figures)
     lines = [["rows in a call", *(f"{batch:,}" for batch in batches)]]
     for case in cases:

@@ -26,13 +26,24 @@ def _hasty(monkeypatch):
 
 def run(folder, suite, *options, device="cpu"):
     with mock.patch.object(leakage, "faults", return_value=[]):
-        main([suite, "--quick", "--batch", "4", "--device", device, "--out", str(folder), *options])
+        main(
+            [
+                suite,
+                "--quick",
+                *["--batch=4"] * (suite != "tuning"),
+                "--device",
+                device,
+                "--out",
+                str(folder),
+                *options,
+            ]
+        )
     return Run.load(next(path for path in folder.iterdir() if path.suffix != ".png"))
 
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, capsys):
-    options = ["--scheme", SCHEMES.get(suite, "ML-KEM-768")]
+    options = ["--scheme", SCHEMES.get(suite, "ML-KEM-768")] * ("scheme" in SUITES[suite].filters)
     if device == "cpu" and SUITES[suite].needs_gpu:
         with pytest.raises(SystemExit):
             run(tmp_path, suite, *options)
@@ -59,6 +70,8 @@ def test_filters(tmp_path):
     assert [f[:2] for f in figures] == [("ntt, ML-KEM-768", "native")]
     with pytest.raises(SystemExit, match="Nothing was measured"):
         run(tmp_path, "lwe", "--scheme", "Saber")
+    with pytest.raises(SystemExit, match="2"):
+        run(tmp_path, "latency", "--method", "portable")
 
 
 @pytest.mark.parametrize(

@@ -133,10 +133,37 @@ def test_a_long_batch_on_a_side_stream_in_bounded_memory(kem):
     assert torch.equal(kem.decapsulate(sk, ct.cuda()).cpu(), ss)
 
 
+def test_an_interrupted_wipe_goes_on(kem):
+    x, held, zero_ = exchange(kem, 12), [], torch.Tensor.zero_
+
+    def interrupted(tensor):
+        if tensor.dim() == 1:  # A buffer, and not a piece's results.
+            held.append(tensor)
+            if len(held) == 1:
+                raise KeyboardInterrupt
+        return zero_(tensor)
+
+    with (
+        in_pieces_of(7100),
+        mock.patch.object(torch.Tensor, "zero_", interrupted),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        stream(kem.decapsulate, x.secret_key, x.ciphertext, device="cpu")
+    assert [bool(tensor.any()) for tensor in held[1:]] == [False] * 17
+
+
+def test_a_key_is_checked_for_an_empty_batch_too(kem):
+    with pytest.raises(InvalidInputError):
+        stream(kem.encapsulate, torch.full((1184,), 255, dtype=torch.uint8), batch=0)
+
+
 def test_wrong_arguments_change_nothing(kem):
     x = exchange(kem, 3)
     sk, ct, ss = x.secret_key, x.ciphertext, x.shared_secret
+    with torch.inference_mode():
+        frozen = ss.clone()
     for error, message, args, options in [
+        (ValueError, "out: an inference tensor", (kem.decapsulate, sk, ct), {"out": frozen}),
         (TypeError, "operation: expected one of kem.keygen", (kem, sk), {}),
         (TypeError, "got check_public_key", (kem.check_public_key, sk), {}),
         (TypeError, "expected secret_key and ciphertext", (kem.decapsulate, sk), {}),

@@ -17,7 +17,7 @@ from torchpqc.ops import _native, _settings
 from torchpqc.ops._settings import DEFAULTS, Settings, Using
 from torchpqc.tuning import search
 from torchpqc.tuning.objectives import Measurement
-from torchpqc.tuning.trials import OPERATIONS, Trial
+from torchpqc.tuning.trials import OPERATIONS, Exchanges, Trial
 
 from .support.schemes import every_family, exchange
 
@@ -125,7 +125,7 @@ def test_a_wrong_candidate_is_not_timed(model, monkeypatch):
 @pytest.mark.parametrize("operation", OPERATIONS)
 @pytest.mark.parametrize("row", [0, 69])
 def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
-    trial, replay = Trial(kem, operation, CPU, False, 600), _native.replay
+    trial, replay = Trial(Exchanges(kem, CPU, 600), operation, False), _native.replay
 
     def faulty(plan, buffers):
         replay(plan, buffers)
@@ -136,9 +136,33 @@ def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
         assert not trial.is_right(70, Settings(chunk=2))
 
 
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_the_check_is_not_fooled_by_reused_memory(kem, operation):
+    trial, empty, blocks = Trial(Exchanges(kem, CPU, 600), operation, False), torch.empty, {}
+
+    def reusing(shape, **options):
+        is_result = isinstance(shape, tuple) and shape[0] == 70 and shape[1:] in sizes
+        fresh = empty(shape, **options)
+        return blocks.setdefault(shape, fresh) if is_result else fresh.fill_(1)
+
+    sizes = [rows.shape[1:] for rows in trial._expected]
+    assert trial.gives_known_bytes(70)
+    with mock.patch.object(torch, "empty", reusing):
+        assert trial.gives_known_bytes(70)
+        with mock.patch.object(_native, "replay"):
+            assert not trial.gives_known_bytes(70)
+
+
+def test_a_scheme_too_slow_for_its_time_is_only_timed(monkeypatch):
+    monkeypatch.setattr(Trial, "measure", lambda *_: pytest.fail("it searched"))
+    tuning = tune(seconds=1e-6)
+    assert [found.after.batch for found in tuning.operations.values()] == [1, 1, 1]
+    assert str(tuning).count("had no time to try every setting") == 3
+
+
 @pytest.mark.parametrize("triton", [False, True])
 def test_triton_is_tried_only_when_asked(kem, triton):
-    trial = Trial(kem, "encapsulate", CPU, False, 1)
+    trial = Trial(Exchanges(kem, CPU, 1), "encapsulate", False)
     trial.ops, trial.most_rows = lambda: ["kpke_encrypt"], lambda: 1
     trial.device = torch.device("cuda")
     changes = search.Search(trial, None, None, triton).changes()
@@ -153,7 +177,7 @@ def test_a_real_search_and_no_candidate_changes_a_byte(kem, device, one_key):
     tuning = torchpqc.tune(kem, device=device, seconds=0.3, one_key=one_key, operations=operations)
     assert list(tuning.operations) == list(operations)
     assert len(tuning_file.read()) == len(operations)
-    trial = Trial(kem, "decapsulate", torch.empty(0, device=device).device, one_key, 1)
+    trial = Trial(Exchanges(kem, torch.empty(0, device=device).device, 1), "decapsulate", one_key)
     settings = DEFAULTS
     for change in search.Search(trial, None, None, False).changes():
         settings = change(settings)
@@ -173,8 +197,11 @@ def test_the_search_stops_with_its_time(model, monkeypatch):
     model.factor = lambda settings: 1000 * (1 if settings == DEFAULTS else 0.9)
     monkeypatch.setattr(Trial, "measure", timed)
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    tune(seconds=30)
+    assert "had no time" in str(tune(seconds=30))
     assert 10 < now[0] <= 30
+    model.factor, now[0] = lambda settings: 5 if settings == DEFAULTS else 15, 0
+    tuning = tune(seconds=8, objective="throughput")
+    assert [found.complete for found in tuning.operations.values()] == [True] * 3
 
 
 def test_running_out_of_memory_ends_the_ladder(model, monkeypatch):
@@ -230,6 +257,8 @@ def test_the_progress_bar(model, capsys):
         ({"seconds": "3"}, TypeError, "seconds: expected a number"),
         ({"operations": ["encaps"]}, ValueError, "operations: expected one of keygen"),
         ({"operations": []}, ValueError, "operations: expected one of keygen"),
+        ({"operations": None}, ValueError, "operations: expected one of keygen"),
+        ({"progress": "no"}, TypeError, "progress: expected True or False"),
         ({"device": "meta"}, ValueError, "device: expected cpu or cuda"),
         ({"triton": "no"}, TypeError, "triton: expected True or False"),
     ],

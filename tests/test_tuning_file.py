@@ -104,7 +104,7 @@ def test_concurrent_writers_lose_nothing():
         (TEXT.replace("0.5", "NaN"), "out of range"),
         (TEXT.replace('"lanes": 2', '"lanes": 0'), "out of range"),
         (TEXT.replace("850", '"850"'), "few_states is missing or has the wrong type"),
-        (TEXT.replace("composed", "dp2a"), "kpke_keygen has no method 'dp2a'"),
+        (TEXT.replace("composed", "dp2a"), "a method that its op does not have"),
         (TEXT.replace(tuning_file.build_key(), "0"), "another build"),
         (TEXT.replace("cpu: ", "cpu: Other "), "another device"),
     ],

@@ -1,5 +1,6 @@
 """Passes host tensors through a device in pieces, with upload, work and download overlapping."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -96,9 +97,14 @@ class _Slot:
         self.results, self.arriving = (), []
 
     def close(self) -> None:
-        for stream in self.streams if self.is_gpu else ():
-            stream.synchronize()
-        zero([*self.results, *self.on_device, *self.pinned.values()])
+        """Each step happens even if an earlier one is interrupted, or the device is lost."""
+        with contextlib.ExitStack() as steps:  # They run last first.
+            if self.is_gpu:
+                steps.callback(self.streams[0].synchronize)
+            for tensor in (*self.results, *self.on_device, *self.pinned.values()):
+                steps.callback(tensor.zero_)
+            for stream in self.streams if self.is_gpu else ():
+                steps.callback(stream.synchronize)
 
 
 def run(
@@ -119,12 +125,11 @@ def run(
         return chunks.cut(inputs, batch, index), [out[index] for out in outputs]
 
     slots = [_Slot(device, *piece(indices[0])) for _ in indices[:_SLOTS]]
-    try:
+    with contextlib.ExitStack() as closing:
+        for slot in slots:
+            closing.callback(slot.close)
         for turn, (parts, places) in enumerate(map(piece, indices)):
             (slot := slots[turn % _SLOTS]).finish()
             slot.start(parts, compute, places)
         for slot in slots:
             slot.finish()
-    finally:
-        for slot in slots:
-            slot.close()

@@ -51,6 +51,8 @@ def _outputs(out: object, shapes: Sequence[Tensor], inputs: Sequence[Tensor]) ->
         _require_host(name, tensor)
         if tensor.shape != like.shape:
             raise ValueError(f"{name}: expected shape {list(like.shape)}, got {list(tensor.shape)}")
+        if tensor.is_inference() and not torch.is_inference_mode_enabled():
+            raise ValueError(f"{name}: an inference tensor can be written only in inference mode")
         others = map(Footprint.of, (*inputs, *outputs[:i]))
         if shares_memory(tensor) or any(map(Footprint.of(tensor).overlaps, others)):
             raise ValueError(f"{name}: expected memory of its own, but it overlaps other rows")
@@ -86,6 +88,9 @@ def stream(
     shapes = call(list(map(outline, inputs)), torch.device("meta"), **options)
     outputs = _outputs(out, as_tuple(shapes), inputs)
     batch = tuple(outputs[0].shape[:-1])
+
+    if 0 in batch:  # No piece would carry the keys to their check.
+        call(inputs, torch.device("cpu"), **options)
 
     # The verdicts travel as more results, since waiting for each piece's would stall the rest.
     checks = SCHEMES[kem.name].checks if options.get("check", True) else {}

@@ -14,7 +14,7 @@ import torch
 from . import _C
 from .devices import hardware
 from .files import write_whole
-from .ops._methods import methods
+from .ops._methods import is_method, methods
 from .ops._settings import DEFAULTS, MOST_LANES, Settings
 
 FORMAT, VERSION = "torchpqc-tuning", 1
@@ -83,6 +83,8 @@ def _entry(record: Any) -> Entry:
         raise ValueError("a setting is out of range")
     if not 1 <= rows[1] <= rows[0] <= rows[2] <= MOST_ROWS:
         raise ValueError("a batch is out of range")
+    if names[1] == build_key() and not all(map(is_method, chosen, chosen.values())):
+        raise ValueError("it names a method that its op does not have")
     if not all(isinstance(method, str) for method in chosen.values()):
         raise ValueError("a method has the wrong type")
     settings = Settings(chunk, few_states, lanes, tuple(sorted(chosen.items())))
@@ -139,12 +141,13 @@ def add(entry: Entry) -> None:
 
 
 def _usable(entry: Entry, device: torch.device) -> Entry:
-    """One program's choice of Triton must not weaken another's timing."""
-    allowed = os.environ.get("TORCHPQC_ALLOW_TRITON") == "1"
-    kept = tuple(pair for pair in entry.settings.methods if pair[1] != "triton" or allowed)
-    for op, method in kept:
-        if method not in methods(device, op):
-            raise ValueError(f"{op} has no method {method[:32]!r} here")
+    """Drops a method that this process lacks, and Triton's unless it is allowed.
+
+    One program's choice of Triton must not weaken another's timing.
+    """
+    barred = () if os.environ.get("TORCHPQC_ALLOW_TRITON") == "1" else ("triton",)
+    pairs = entry.settings.methods
+    kept = tuple((op, m) for op, m in pairs if m in methods(device, op) and m not in barred)
     return entry._replace(settings=dataclasses.replace(entry.settings, methods=kept))
 
 

@@ -14,8 +14,13 @@ struct Lanes::Kit {
 
   explicit Kit(Stream main) : device(main.device) {
     streams[0] = static_cast<cudaStream_t>(main.handle);
+    cudaStreamCaptureStatus capture;
+    check_cuda(cudaStreamIsCapturing(streams[0], &capture));
+    int priority = 0;  // A capture may not allow the question.
+    if (capture == cudaStreamCaptureStatusNone)
+      check_cuda(cudaStreamGetPriority(streams[0], &priority));
     for (int lane = 1; lane < kMost; ++lane) {
-      check_cuda(cudaStreamCreateWithFlags(&streams[lane], cudaStreamNonBlocking));
+      check_cuda(cudaStreamCreateWithPriority(&streams[lane], cudaStreamNonBlocking, priority));
     }
     check_cuda(cudaEventCreateWithFlags(&boundary, cudaEventDisableTiming));
     for (cudaEvent_t& event : marks) {

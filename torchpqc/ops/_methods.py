@@ -35,6 +35,11 @@ def _offered(op: str | None) -> tuple[str, ...]:
     return ("native", *_CPU_METHODS, *sorted({method for extra in extras for method in extra}))
 
 
+def is_method(op: str, method: object) -> bool:
+    """Whether there is such an op, and it has that method on some device."""
+    return op in EXTRA_METHODS and method in _offered(op)
+
+
 def methods(device: torch.device | str, op: str | None = None) -> list[str]:
     """The methods that the named op, or any op, has on a device. The first is the default."""
     if op is not None and op not in EXTRA_METHODS:

@@ -4,6 +4,7 @@ import math
 import numbers
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -14,7 +15,7 @@ from ..ops._methods import forced_method
 from . import objectives
 from .report import Tuning
 from .search import Clock, Search
-from .trials import OPERATIONS, Trial
+from .trials import OPERATIONS, Exchanges, Trial
 
 __all__ = ["Tuning", "tune", "tuned_batch"]
 
@@ -26,11 +27,12 @@ def _require_operation(argument: str, name: object) -> None:
         raise ValueError(f"{argument}: expected one of {', '.join(OPERATIONS)}, got {name!r}")
 
 
-def _require_seconds(name: str, value: object) -> None:
+def _seconds(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name}: expected a number of seconds, got {type(value).__name__}")
     if not 0 < float(value) < math.inf:
         raise ValueError(f"{name}: expected a finite number of seconds above 0, got {value}")
+    return float(value)
 
 
 def tune(
@@ -58,15 +60,17 @@ def tune(
     from tqdm import tqdm
 
     kem, device = as_kem(kem), working_device(device)
-    _require_seconds("seconds", seconds)
+    seconds = _seconds("seconds", seconds)
     if latency_budget is not None:
-        _require_seconds("latency_budget", latency_budget)
+        latency_budget = _seconds("latency_budget", latency_budget)
     goal = objectives.parse(objective, latency_budget)
-    names = list(dict.fromkeys([operations] if isinstance(operations, str) else operations))
-    for name in names or [""]:
+    listed = list(operations) if isinstance(operations, list | tuple | set) else [operations]
+    for name in listed or [""]:
         _require_operation("operations", name)
+    names: list[Any] = list(dict.fromkeys(listed))
     for flag, value in {"one_key": one_key, "triton": triton, "save": save}.items():
         errors.require_bool(flag, value)
+    hidden = None if progress is None else not errors.require_bool("progress", progress)
     if method := forced_method():
         raise RuntimeError(f"tune compares methods, so it cannot run in use_method({method!r})")
     if save:
@@ -74,16 +78,16 @@ def tune(
 
     start, results = time.monotonic(), {}
     shape = "{desc} {bar} {n:.0f}/{total:.0f} s"
-    hidden = None if progress is None else not progress
     with tqdm(total=seconds, bar_format=shape, leave=False, disable=hidden) as bar:
 
         def tick() -> None:
             bar.update(min(time.monotonic() - start, seconds) - bar.n)
 
+        exchanges = Exchanges(kem, device, seconds)
         for done, name in enumerate(names):
             bar.set_description_str(f"{kem.name}, {name}")
             clock = Clock((start + seconds - time.monotonic()) / (len(names) - done), tick)
-            trial = Trial(kem, name, device, one_key and name != "keygen", clock.seconds)
+            trial = Trial(exchanges, name, one_key)
             results[name] = found = Search(trial, goal, clock, triton).run()
             if save:
                 batch = found.after.batch

@@ -15,6 +15,7 @@ class Tuned(NamedTuple):
     untuned: Measurement  # With the defaults, at the chosen batch.
     after: Measurement
     settings: Settings
+    complete: bool  # Whether there was time to try every setting.
 
 
 class Pace(NamedTuple):
@@ -36,7 +37,9 @@ def _row(label: str, old: Pace | Measurement, new: Pace | Measurement) -> list[s
     return [
         label,
         f"{old.latency * 1000:,.3f} -> {new.latency * 1000:,.3f}",
-        f"{old.throughput:,.0f} -> {new.throughput:,.0f}",
+        " -> ".join(
+            f"{c:,.0f}" if c >= 100 else f"{c:.3g}" for c in (old.throughput, new.throughput)
+        ),
         f"{ratio - 1:+.1%}",
     ]
 
@@ -59,19 +62,21 @@ class Tuning:
         sides = {}
         for side, names in _SIDES.items():
             if set(names) <= self.operations.keys():
-                before, _, after, _ = zip(*(self.operations[name] for name in names), strict=True)
+                before, _, after, *_ = zip(*(self.operations[name] for name in names), strict=True)
                 sides[side] = Side(_in_turn(list(before)), _in_turn(list(after)))
         return sides
 
     def __str__(self) -> str:
         rows = [["", "latency l, ms", "throughput c, /s", "l/c", "rows", "settings"]]
         notes = []
-        for name, (before, untuned, after, settings) in self.operations.items():
+        for name, (before, untuned, after, settings, complete) in self.operations.items():
             gain = f" ({after.throughput / untuned.throughput - 1:+.0%} c)" * (settings != DEFAULTS)
             batches = f"{before.batch:,} -> {after.batch:,}"
             rows.append(
                 [*_row(name, before, after), batches, (settings.changes() or "the defaults") + gain]
             )
+            if not complete:
+                notes.append(f"{name} had no time to try every setting: give it more seconds.")
             if self.latency_budget and after.latency > self.latency_budget:
                 notes.append(f"{name} misses the latency budget.")
             if "triton" in dict(settings.methods).values():

@@ -21,10 +21,16 @@ FIXED_BATCH = 128  # The paper's baseline.
 # A challenger must be this much better in all rounds but one. Chance does that under 2% of the
 # time, and far less where the noise is below the margin.
 MARGIN, ROUNDS = 1.02, 9
+_ROUT = 1.5  # One that loses its first round by this much gets no second.
 _RUNG_SAMPLES = 3
 _LADDER_ENDS, _SEARCH_ENDS = 0.45, 0.88  # Shares of the time. The rest is for the report.
-_CALLS_IN_A_SEARCH = 120  # A batch must be quick enough to be called this often.
+# A batch must be quick enough for this many calls, and so many more for each change of a setting.
+_CALLS, _CALLS_FOR_A_CHANGE = 100, 20
+_LEAST_EXCHANGES = 8  # With no time for these, nothing is searched.
 _CHUNKS = {"cuda": (1 / 2, 1 / 4, 1 / 16, 1 / 64), "cpu": (1 / 2, 2, 1 / 4, 4, 16)}
+
+
+Change = Callable[[Settings], Settings]
 
 
 class Clock:
@@ -56,33 +62,39 @@ class Search:
         self.skipped = {"native", "thread", "pair", "warp", *["triton"] * (not triton)}
         self.most_rows = trial.most_rows()
         self.rungs: list[Measurement] = []
+        self.complete = True  # Whether time allowed every duel.
 
     def run(self) -> Tuned:
-        self.climb()
+        if not self.clock.fits(_LEAST_EXCHANGES * self.trial.exchanges.seconds):
+            only = self.trial.once()
+            return Tuned(only, only, only, DEFAULTS, complete=False)
+        changes = list(self.changes())
+        self.climb(self.clock.seconds / (_CALLS + _CALLS_FOR_A_CHANGE * len(changes)))
         fixed = Candidate(max(rung.batch for rung in self.rungs if rung.batch <= FIXED_BATCH))
         leader = self.rungs[0]
         for rung in self.rungs:  # Of those that do equally well, the smallest.
             leader = rung if self.is_better(rung, leader) else leader
         best = self.winner(fixed, Candidate(leader.batch))
         if self.objective.saturates:  # Its settings also serve larger batches, which have chunks.
-            large = self.improved(Candidate(self.rungs[-1].batch))
+            large = self.improved(Candidate(self.rungs[-1].batch), changes)
             small = best._replace(settings=large.settings)
             best = self.winner(small, large) if self.winner(small, best) == small else large
         else:
-            best = self.improved(best)
+            best = self.improved(best, changes)
+        complete = self.complete
         for factor in (2, 1 / 2, 3 / 2, 3 / 4, 9 / 8):
             batch = min(max(round(best.batch * factor), 1), self.rungs[-1].batch)
             best = self.winner(best, best._replace(batch=batch))
         # Afresh, since the samples that chose a winner flatter it.
         before, untuned, after = self.side_by_side([fixed, Candidate(best.batch), best])
-        return Tuned(before, untuned, after, best.settings)
+        return Tuned(before, untuned, after, best.settings, complete)
 
-    def improved(self, best: Candidate) -> Candidate:
-        for change in self.changes():
+    def improved(self, best: Candidate, changes: Sequence[Change]) -> Candidate:
+        for change in changes:
             best = self.winner(best, best._replace(settings=change(best.settings)))
         return best
 
-    def climb(self) -> None:
+    def climb(self, longest_call: float) -> None:
         batch = 1
         while True:
             try:
@@ -100,33 +112,33 @@ class Search:
             self.rungs.append(rung := _median(samples))
             batch *= 2
             # A call that the host or a retry holds up takes no longer for twice the rows.
-            slow = 2 * rung.latency * _CALLS_IN_A_SEARCH > self.clock.seconds
+            slow = 2 * rung.latency > longest_call
             flat = len(self.rungs) > 1 and rung.latency < 1.5 * self.rungs[-2].latency
             in_time = self.clock.fits(2 * rung.latency * (4 + _RUNG_SAMPLES), _LADDER_ENDS)
             if batch > self.most_rows or not in_time or (slow and not flat and batch > FIXED_BATCH):
                 return
 
-    def changes(self) -> Iterator[Callable[[Settings], Settings]]:
-        def setting(name: str, value: object) -> Callable[[Settings], Settings]:
+    def changes(self) -> Iterator[Change]:
+        def setting(name: str, value: object) -> Change:
             return lambda settings: replace(settings, **{name: value})  # type: ignore[arg-type]
 
-        def method(op: str, name: str) -> Callable[[Settings], Settings]:
+        def method(op: str, name: str) -> Change:
             return lambda s: replace(
                 s, methods=tuple(sorted({**dict(s.methods), op: name}.items()))
             )
 
         device = self.trial.device
-        if device.type == "cuda":
-            yield from (setting("lanes", lanes) for lanes in range(1, MOST_LANES))
-            for factor in (2, 1 / 2, 4, 1 / 4, 16):
-                yield setting("few_states", int(DEFAULTS.few_states * factor))
-        yield from (setting("chunk", chunk) for chunk in _CHUNKS[device.type])
         # On a CPU: the best instruction set again, one that is never better, and an interpreter.
         futile = {methods(device)[1], "portable", "triton"} if device.type == "cpu" else set()
         for op in self.trial.ops():
             for name in methods(device, op):
                 if name not in self.skipped | futile:
                     yield method(op, name)
+        if device.type == "cuda":
+            yield from (setting("lanes", lanes) for lanes in range(1, MOST_LANES))
+            for factor in (2, 1 / 2, 4, 1 / 4, 16):
+                yield setting("few_states", int(DEFAULTS.few_states * factor))
+        yield from (setting("chunk", chunk) for chunk in _CHUNKS[device.type])
 
     @property
     def name(self) -> str:
@@ -141,7 +153,10 @@ class Search:
     def winner(self, holder: Candidate, challenger: Candidate) -> Candidate:
         """They take turns, so that a drift in the machine's speed favours neither."""
         pair = self.latency_near(holder.batch) + self.latency_near(challenger.batch)
-        if challenger == holder or not self.clock.fits((2 + ROUNDS) * pair, _SEARCH_ENDS):
+        if challenger == holder:
+            return holder
+        if not self.clock.fits((2 + ROUNDS) * pair, _SEARCH_ENDS):
+            self.complete = False
             return holder
         with contextlib.suppress(torch.OutOfMemoryError):
             if not self.trial.is_right(*challenger):
@@ -152,8 +167,13 @@ class Search:
             for turn in range(ROUNDS):
                 order = (holder, challenger)[:: 1 if turn % 2 else -1]
                 measured = {each: self.trial.measure(*each) for each in order}
-                lost += not self.is_better(measured[challenger], measured[holder])
-                if lost > 1 or not self.clock.fits(pair):
+                new, old = measured[challenger], measured[holder]
+                lost += not self.is_better(new, old)
+                routed = self.objective.score(old, _ROUT) < self.objective.score(new)
+                if lost > 1 or (routed and lost > turn):
+                    return holder
+                if not self.clock.fits(pair):
+                    self.complete = False
                     return holder
             return challenger
         return holder

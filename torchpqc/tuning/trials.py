@@ -5,13 +5,16 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..base import KEM
 from ..ops._settings import DEFAULTS, Settings, Using
+from ..ops._shapes import as_tuple
 from ..randomness import fill_random_
+from ..staging import zero
 from .objectives import Measurement
 
 OPERATIONS = ("keygen", "encapsulate", "decapsulate")
@@ -43,34 +46,65 @@ def _repeats(result: Tensor, rows: Tensor) -> bool:
     return torch.equal(head, rows.expand_as(head)) and torch.equal(rest, rows[: len(rest)])
 
 
-class Trial:
-    """A batch repeats a few exchanges, whose keys are made for it and whose results are known."""
+def _time(call: Callable[[], object], device: torch.device, times: int = 1) -> float:
+    wait = torch.get_device_module(device).synchronize
+    wait(device)
+    start = time.perf_counter()
+    for _ in range(times):
+        call()
+    wait(device)
+    return (time.perf_counter() - start) / times
 
-    def __init__(
-        self, kem: KEM, operation: str, device: torch.device, one_key: bool, seconds: float
-    ) -> None:
-        self.kem, self.operation, self.device, self.one_key = kem, operation, device, one_key
+
+class Exchanges:
+    """A few exchanges by the defaults, as many as a small share of the time allows."""
+
+    def __init__(self, kem: KEM, device: torch.device, seconds: float) -> None:
+        self.kem, self.device = kem, device
+        self.seconds = self._make(1)  # For one.
+        if self.seconds < seconds * _SHARE_FOR_SETUP * 10:  # Again, without a first call's cost.
+            self.seconds = self._make(1)
+        if (rows := min(int(seconds * _SHARE_FOR_SETUP / self.seconds), _MOST_DISTINCT)) > 1:
+            self._make(rows)
+
+    def _make(self, rows: int) -> float:
+        def work() -> None:
+            self.key_seed = self.kem.keygen_seed(rows, device=self.device)
+            self.keys = self.kem.keygen_from_seed(self.key_seed)
+            self.seed = fill_random_(
+                self.key_seed.new_empty(rows, self.kem.encapsulation_seed_bytes)
+            )
+            self.sent = self.kem.encapsulate_from_seed(self.keys.public_key, self.seed)
+
         with Using(DEFAULTS):
-            took = self._time(functools.partial(self._exchange, 1))
-            if took < seconds * _SHARE_FOR_SETUP * 10:  # Again, without the cost of a first call.
-                took = self._time(functools.partial(self._exchange, 1))
-            if (rows := min(int(seconds * _SHARE_FOR_SETUP / took), _MOST_DISTINCT)) > 1:
-                self._exchange(rows)
-        self._inputs_of: dict[int, list[Tensor]] = {}
+            return _time(work, self.device)
 
-    def _exchange(self, rows: int) -> None:
-        kem = self.kem
-        key_seed = kem.keygen_seed(1 if self.one_key else rows, device=self.device)
-        pk, sk = kem.keygen_from_seed(key_seed)
-        seed = fill_random_(pk.new_empty(rows, kem.encapsulation_seed_bytes))
-        ss, ct = kem.encapsulate_from_seed(pk, seed)
-        ct[1::2, 0] ^= self.operation == "decapsulate"  # Rejections must stay the same too.
-        cases: dict[str, tuple[Sequence[Tensor], Sequence[Tensor]]] = {
-            "keygen": ((key_seed,), (pk, sk)),
-            "encapsulate": ((pk, seed), (ss, ct)),
-            "decapsulate": ((sk, ct), (kem.decapsulate(sk, ct),)),
-        }
-        self._rows, self._expected = cases[self.operation]
+    def known(self, operation: str, one_key: bool) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+        """The inputs of the seeded call, and its results."""
+        if operation == "keygen":
+            return (self.key_seed,), self.keys
+        pk, sk = (keys[:1] if one_key else keys for keys in self.keys)
+        with Using(DEFAULTS):
+            sent = (
+                self.sent
+                if len(pk) == len(self.seed)
+                else self.kem.encapsulate_from_seed(pk, self.seed)
+            )
+            if operation == "encapsulate":
+                return (pk, self.seed), sent
+            ct = sent.ciphertext.clone()
+            ct[1::2, 0] ^= 1  # Rejections must stay the same too.
+            return (sk, ct), (self.kem.decapsulate(sk, ct) if len(ct) > 1 else sent.shared_secret,)
+
+
+class Trial:
+    """A batch repeats the exchanges, whose results are known."""
+
+    def __init__(self, exchanges: Exchanges, operation: str, one_key: bool) -> None:
+        self.exchanges, self.kem, self.device = exchanges, exchanges.kem, exchanges.device
+        self.operation, self.one_key = operation, one_key and operation != "keygen"
+        self._rows, self._expected = exchanges.known(operation, self.one_key)
+        self._inputs_of: dict[int, list[Tensor]] = {}
 
     def most_rows(self) -> int:
         most = _MOST_BYTES[self.device.type]
@@ -107,30 +141,50 @@ class Trial:
             self._seeded(1 + self.one_key)
         return list(watching.seen)
 
-    def is_right(self, batch: int, settings: Settings) -> bool:
-        """Checks a first call and a replay of its plan, and warms up the call to be timed."""
-        with Using(settings):
-            for _ in range(2):
-                if not all(map(_repeats, self._seeded(batch), self._expected)):
-                    return False
-            for _ in range(2 * (self.operation != "decapsulate")):
-                self._call(batch)()
-        return True
+    def gives_known_bytes(self, batch: int) -> bool:
+        results = self._seeded(batch)
+        right = all(map(_repeats, results, self._expected))
+        zero(results)  # Or the next call might find them in its memory, and pass without working.
+        return right
 
-    def _time(self, call: Callable[[], object], times: int = 1) -> float:
-        wait = torch.get_device_module(self.device).synchronize
-        wait(self.device)
-        start = time.perf_counter()
-        for _ in range(times):
-            call()
-        wait(self.device)
-        return (time.perf_counter() - start) / times
+    def _draws_right(self, batch: int) -> bool:
+        """Whether the last row of the timed call makes an exchange."""
+        results: Any = self._call(batch)()
+        first, second = (result[-1] for result in results)
+        with Using(DEFAULTS):
+            if self.operation == "keygen":
+                sk, (ss, ct) = second, self.kem.encapsulate(first, check=False)
+            else:
+                own = 0 if self.one_key else (batch - 1) % len(self._rows[0])
+                sk, ss, ct = self.exchanges.keys.secret_key[own], first, second
+            right = torch.equal(self.kem.decapsulate(sk, ct, check=False), ss)
+        zero(results)
+        return right
+
+    def is_right(self, batch: int, settings: Settings) -> bool:
+        """Checks a first call and a replay of its plan, both seeded and as it will be timed."""
+        with Using(settings):
+            if not all(self.gives_known_bytes(batch) for _ in range(2)):
+                return False
+            if self.operation == "decapsulate":
+                return True
+            zero(as_tuple(self._call(batch)()))
+            return self._draws_right(batch)
+
+    def once(self) -> Measurement:
+        """One seeded row by the defaults, checked: all that a very slow scheme has time for."""
+        verdicts = []
+        with Using(DEFAULTS):
+            seconds = _time(lambda: verdicts.append(self.gives_known_bytes(1)), self.device)
+        if not all(verdicts):
+            raise RuntimeError(f"{self.kem.name}, {self.operation}: two calls disagree")
+        return Measurement(1, seconds, 1 / seconds)
 
     def measure(self, batch: int, settings: Settings) -> Measurement:
         call = self._call(batch)
         with Using(settings):
-            latency = each = self._time(call)
+            latency = each = _time(call, self.device)
             if (times := math.ceil(_LEAST_SECONDS / latency)) > 1:
-                each = self._time(call, times)
-                latency = sorted([latency, self._time(call), self._time(call)])[1]
+                each = _time(call, self.device, times)
+                latency = sorted([latency, _time(call, self.device), _time(call, self.device)])[1]
         return Measurement(batch, latency, batch / each)
