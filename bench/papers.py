@@ -135,6 +135,6 @@ def tuning(options: Options) -> Iterator[Figure]:
     for kem in options.kems(EACH_FAMILY):
         found = _tuned(kem, options, "throughput", _TUNING_SECONDS[1])
         for name, (_, untuned, tuned, settings, complete) in found.operations.items():
-            note = ", ".join(filter(None, [settings.changes(), "cut short" * (not complete)]))
+            note = ", ".join(filter(None, [settings, "cut short" * (not complete)]))
             share = untuned.throughput / tuned.throughput
             yield Figure(kem.name, name, tuned.batch, share, "%", note, "defaults")

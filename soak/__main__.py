@@ -15,19 +15,19 @@ from bench.options import Options
 from torchpqc.devices import hardware, working_device
 
 from . import exchanges, fuzz, leftovers, sizes
-from .plan import Outcome, Plan
+from .scope import Outcome, Scope
 
 _HANG_SECONDS = 900
 _VERDICTS = {True: "ok", False: "FAILED", None: "skipped"}
 
 
-def _timing(plan: Plan) -> Iterator[Outcome]:
-    for figure in leakage.decapsulation(Options(plan.device, plan.schemes, (), (), None, False)):
+def _timing(scope: Scope) -> Iterator[Outcome]:
+    for figure in leakage.decapsulation(Options(scope.device, scope.schemes, (), (), None, False)):
         passed = not leakage.faults([figure])
         yield Outcome(f"{figure.subject}, {figure.case}", passed, f"|t| is {figure.value:.1f}")
 
 
-CHECKS: dict[str, Callable[[Plan], Iterator[Outcome]]] = {
+CHECKS: dict[str, Callable[[Scope], Iterator[Outcome]]] = {
     "exchanges": exchanges.round_trips,
     "agreement": exchanges.agreement,
     "huge": sizes.past_4_gib,
@@ -40,10 +40,10 @@ CHECKS: dict[str, Callable[[Plan], Iterator[Outcome]]] = {
     "files": fuzz.damaged_files,
     "timing": _timing,
 }
-NEED_GPU = ("huge", "scaling", "oom", "leftovers", "timing")
+NEED_GPU = ("huge", "scaling", "oom", "timing")
 
 
-def _arguments(argv: Sequence[str] | None) -> tuple[list[str], Plan, int]:
+def _arguments(argv: Sequence[str] | None) -> tuple[list[str], Scope, int]:
     parser = argparse.ArgumentParser(prog="python -m soak", description=__doc__)
     add = parser.add_argument
     add("checks", nargs="*", help=f"of {', '.join(CHECKS)}; default: all")
@@ -60,18 +60,18 @@ def _arguments(argv: Sequence[str] | None) -> tuple[list[str], Plan, int]:
         device, kems = working_device(args.device), list(map(torchpqc.kem, args.scheme))
     except ValueError as error:
         parser.error(str(error).replace("name:", "scheme:", 1))
-    return args.checks or list(CHECKS), Plan(device, kems, args.scale, random.Random()), args.seed
+    return args.checks or list(CHECKS), Scope(device, kems, args.scale, random.Random()), args.seed
 
 
-def _outcomes(name: str, plan: Plan) -> Iterator[Outcome]:
-    if name in NEED_GPU and plan.device.type != "cuda":
+def _outcomes(name: str, scope: Scope) -> Iterator[Outcome]:
+    if name in NEED_GPU and scope.device.type != "cuda":
         yield Outcome("all", None, "needs a GPU")
         return
     try:
-        outcomes = CHECKS[name](plan)
+        outcomes = CHECKS[name](scope)
         while True:
             patience = (
-                _HANG_SECONDS * max(plan.scale, 1) * (1 if plan.device.type == "cuda" else 20)
+                _HANG_SECONDS * max(scope.scale, 1) * (1 if scope.device.type == "cuda" else 20)
             )
             faulthandler.dump_traceback_later(patience, exit=True, file=sys.__stderr__ or 2)
             if (outcome := next(outcomes, None)) is None:
@@ -82,13 +82,13 @@ def _outcomes(name: str, plan: Plan) -> Iterator[Outcome]:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    checks, plan, seed = _arguments(argv)
-    print(f"On {hardware(plan.device)}, with --seed {seed}")
+    checks, scope, seed = _arguments(argv)
+    print(f"On {hardware(scope.device)}, with --seed {seed}")
     counts = collections.Counter[str]()
     for name in checks:
-        plan.random.seed(f"{seed} {name}")
+        scope.random.seed(f"{seed} {name}")
         start = time.monotonic()
-        for subject, passed, detail in _outcomes(name, plan):
+        for subject, passed, detail in _outcomes(name, scope):
             counts[_VERDICTS[passed]] += 1
             print(f"{_VERDICTS[passed]:8}{name}: {subject}: {detail}", flush=True)
         print(f"{'':8}{name} took {time.monotonic() - start:.0f} s")

@@ -9,8 +9,9 @@ from torch import Tensor
 from bench.workloads import Workloads
 from torchpqc import KEM, ops
 from torchpqc.families import SCHEMES
+from torchpqc.ops._settings import DEFAULTS, Settings, Using
 
-from .plan import Outcome, Plan
+from .scope import Outcome, Scope
 
 _STANDARD_EXCHANGES, _SECONDS = 100_000_000, 5
 _LONG_BATCH = 0.1  # Seconds.
@@ -24,19 +25,19 @@ def _disagreements(kem: KEM, keys: int, rows: int, device: torch.device) -> int:
     return int((kem.decapsulate(sk, ct) != ss).any(-1).sum())
 
 
-def round_trips(plan: Plan) -> Iterator[Outcome]:
-    for kem in plan.kems():
+def round_trips(scope: Scope) -> Iterator[Outcome]:
+    for kem in scope.kems():
         scheme, counted = SCHEMES[kem.name], kem.name.startswith("ML-KEM")
         rows = _ROWS_FOR_A_SLOW_KEY if scheme.keygen_waits else 1
-        most = Workloads(kem, plan.device).most_rows("decapsulate", 2**20)
-        keys, done, wrong, end = 1, 0, 0, time.monotonic() + _SECONDS * plan.scale
+        most = Workloads(kem, scope.device).most_rows("decapsulate", 2**20)
+        keys, done, wrong, end = 1, 0, 0, time.monotonic() + _SECONDS * scope.scale
         while (
-            done < plan.count(_STANDARD_EXCHANGES)
+            done < scope.count(_STANDARD_EXCHANGES)
             if counted
             else not done or time.monotonic() < end
         ):
             start = time.monotonic()
-            wrong += _disagreements(kem, keys, rows, plan.device)
+            wrong += _disagreements(kem, keys, rows, scope.device)
             done += keys * rows
             if time.monotonic() < start + _LONG_BATCH:
                 keys = min(4 * keys, most)
@@ -65,21 +66,23 @@ def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
     return [pk, sk, ss, ct, *verdicts, kem.decapsulate(bad_sk, bad_ct, check=False)]
 
 
-def agreement(plan: Plan) -> Iterator[Outcome]:
+def agreement(scope: Scope) -> Iterator[Outcome]:
     """Against the CPU, or on a CPU against its portable kernels."""
-    for kem in plan.kems():
-        if kem.ciphertext_bytes > _MOST_CPU_CIPHERTEXT and not plan.schemes:
+    for kem in scope.kems():
+        if kem.ciphertext_bytes > _MOST_CPU_CIPHERTEXT and not scope.schemes:
             yield Outcome(kem.name, None, "too slow for a CPU, unless named")
             continue
         most = Workloads(kem, torch.device("cpu")).most_rows("decapsulate", 2**15)
-        rows, done, passed, end = 2, 0, True, time.monotonic() + plan.scale
-        while not done or time.monotonic() < end - plan.scale / 2:
+        rows, done, passed, end = 2, 0, True, time.monotonic() + scope.scale
+        while not done or time.monotonic() < end:
             seeds = [
-                plan.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
+                scope.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
             ]
-            results = _everything(kem, *seeds)
-            with ops.use_method("native" if plan.device.type == "cuda" else "portable"):
+            with ops.use_method("native" if scope.device.type == "cuda" else "portable"):
                 expected = _everything(kem, *(seed.cpu() for seed in seeds))
-            passed &= all(a.cpu().equal(b) for a, b in zip(results, expected, strict=True))
+            for few_states in (DEFAULTS.few_states, rows, 0):  # As for ever larger batches.
+                with Using(Settings(few_states=few_states)):
+                    results = _everything(kem, *seeds)
+                passed &= all(a.cpu().equal(b) for a, b in zip(results, expected, strict=True))
             done, rows = done + rows, min(4 * rows + 1, most)
         yield Outcome(kem.name, passed, f"{done:,} rows, some corrupted")

@@ -21,7 +21,7 @@ from torchpqc.operations import OPERATIONS
 from torchpqc.ops import _native
 from torchpqc.ops._settings import Settings
 
-from .plan import Outcome, Plan
+from .scope import Outcome, Scope
 
 _GUARD, _MARK = 256, 0xA5
 _DTYPES = (
@@ -33,36 +33,53 @@ _DTYPES = (
     torch.bool,
     torch.float32,
 )
+# Of the dispatcher, and of the allocator for a batch that no memory holds.
+_TORCHS_REFUSALS = (
+    "Expected a value of type|Unable to cast|no tensor arguments|out of memory|allocate memory"
+    "|calculation overflowed"
+)
 _TRIES = 200  # For each op, kernel and kind of file.
 
 
-def random_rows(plan: Plan) -> Iterator[Outcome]:
+def _refused(operation: Callable[..., Any], *inputs: Tensor) -> list[int]:
+    try:
+        operation(*inputs)
+    except torchpqc.InvalidInputError as error:
+        return error.rows
+    return []
+
+
+def random_rows(scope: Scope) -> Iterator[Outcome]:
     """Random bytes, all zeros and all ones as keys and ciphertexts."""
-    for kem in plan.kems():
+    for kem in scope.kems():
         rows = min(
-            max(plan.count(2**24) // max(kem.public_key_bytes, kem.ciphertext_bytes), 1), 999
+            max(scope.count(2**24) // max(kem.public_key_bytes, kem.ciphertext_bytes), 1), 999
         )
         sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
-        pk, sk, ct = (plan.bytes(rows, size) for size in sizes)
+        pk, sk, ct = (scope.bytes(rows, size) for size in sizes)
         for tensor in (pk, sk, ct):
             tensor[1::8], tensor[2::8] = 0, 255
         secrets = kem.decapsulate(sk, ct, check=False)
         passed = secrets[-1].equal(kem.decapsulate(sk[-1], ct[-1], check=False))
         kem.encapsulate(pk, check=False)
-        try:
-            kem.encapsulate(pk)
-            refused = 0
-        except torchpqc.InvalidInputError as error:
-            refused = len(error.rows)
-        passed &= refused == int((~kem.check_public_key(pk)).sum())
-        yield Outcome(kem.name, passed, f"{rows} rows, {refused} public keys refused")
+        honest_sk = kem.keygen(device=scope.device).secret_key
+        plain_ct = torch.zeros_like(ct[0])
+        verdicts = kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)
+        refused = [
+            _refused(kem.encapsulate, pk),
+            _refused(kem.decapsulate, sk, plain_ct),
+            _refused(kem.decapsulate, honest_sk, ct),
+        ]
+        passed &= refused == [(~ok).nonzero().flatten().tolist() for ok in verdicts]
+        counts = ", ".join(str(len(each)) for each in refused)
+        yield Outcome(kem.name, passed, f"of {rows} rows, the three checks refuse {counts}")
 
 
 class _Mutator:
     """Copies a call's arguments with a change or two, and puts guards around each tensor."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.pick = plan, plan.random.choice
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.pick = scope, scope.random.choice
         self.guarded: list[Tensor] = []
 
     def number(self, value: int) -> int:
@@ -75,14 +92,14 @@ class _Mutator:
         inside = memory[_GUARD + skew : _GUARD + skew + size]
         self.guarded += memory[: _GUARD + skew], memory[-_GUARD:]
         if size and dtype != torch.bool:
-            inside.copy_(self.plan.bytes(4099).repeat(size // 4099 + 1)[:size])
+            inside.copy_(self.scope.bytes(4099).repeat(size // 4099 + 1)[:size])
         return inside.view(dtype).view(shape)
 
     def tensor(self, like: Tensor, changed: bool) -> Tensor:
         shape, dtype = list(like.shape), like.dtype
-        kind = self.plan.random.randrange(8) if changed else None
+        kind = self.scope.random.randrange(8) if changed else None
         if kind in (0, 1, 2) and shape:
-            dim = self.plan.random.randrange(len(shape))
+            dim = self.scope.random.randrange(len(shape))
             shape[dim] = max(self.pick([shape[dim] + step for step in (-16, -1, 1, 8)] + [0, 1]), 0)
         elif kind == 3:
             shape = self.pick([shape[1:], shape[:-1], [1, *shape], [3, *shape], []])
@@ -94,14 +111,14 @@ class _Mutator:
         return tensor[..., :1].expand(shape) if kind == 7 and shape else tensor
 
     def copy(self, value: Any, odds: float) -> Any:
-        changed = self.plan.random.random() < odds
+        changed = self.scope.random.random() < odds
         if isinstance(value, Tensor):
             return self.tensor(value, changed)
         if isinstance(value, dict):
             return {name: self.copy(item, odds) for name, item in value.items()}
         if isinstance(value, list | tuple):
             items = [self.copy(item, odds) for item in value]
-            resized = changed and isinstance(value, list) and self.plan.random.random() < 0.3
+            resized = changed and isinstance(value, list) and self.scope.random.random() < 0.3
             return self.pick([items[1:], items * 2]) if resized else items
         if not changed:
             return value
@@ -110,22 +127,23 @@ class _Mutator:
         return not value if isinstance(value, bool) else self.number(value)
 
 
-def _mutated_calls(plan: Plan, name: str, call: Callable[..., Any], *arguments: Any) -> Outcome:
+def _mutated_calls(scope: Scope, name: str, call: Callable[..., Any], *arguments: Any) -> Outcome:
     """The arguments are those of a valid call(args, kwargs)."""
-    refused, intact, tries = 0, True, plan.count(_TRIES)
+    call(*arguments)
+    refused, intact, tries = 0, True, scope.count(_TRIES)
     for _ in range(tries):
-        mutator = _Mutator(plan)
-        mutated = mutator.copy(arguments, plan.random.choice([0.1, 0.3]))
+        mutator = _Mutator(scope)
+        mutated = mutator.copy(arguments, scope.random.choice([0.1, 0.3]))
         try:
             call(*mutated)
         except (ValueError, TypeError):
             refused += 1
-        except RuntimeError as error:  # From the dispatcher, or for a batch that no memory holds.
-            if re.search("CUDA( error)?:", str(error).partition("\n")[0]):
+        except RuntimeError as error:
+            if not re.search(_TORCHS_REFUSALS, str(error)):
                 raise
             refused += 1
         intact &= not mutator.guarded or bool((torch.cat(mutator.guarded) == _MARK).all())
-    plan.wait()
+    scope.wait()
     return Outcome(name, intact, f"{refused} of {tries} calls refused")
 
 
@@ -133,32 +151,73 @@ def _with_keywords(op: Any) -> Callable[..., Any]:
     return lambda args, kwargs: op(*args, **kwargs)
 
 
-def wrong_calls(plan: Plan) -> Iterator[Outcome]:
+def wrong_calls(scope: Scope) -> Iterator[Outcome]:
     """Straight to torch.ops.torchpqc: each op, the kernel behind it, and each KEM operation."""
     for case in (case for cases in SIZES.values() for case in cases):
-        op, inputs = getattr(torch.ops.torchpqc, case.op).default, case.inputs([2], plan.device)
+        op, inputs = getattr(torch.ops.torchpqc, case.op).default, case.inputs([2], scope.device)
         variadic = op._schema.arguments[0].name == "parts"
         args = (inputs,) if variadic else (*inputs, *case.params)
-        yield _mutated_calls(plan, case.op, _with_keywords(op), args, case.kwargs)
+        yield _mutated_calls(scope, case.op, _with_keywords(op), args, case.kwargs)
 
         with mock.patch.object(_native, "_launch", wraps=_native._launch) as spy:
-            for method in ops.methods(plan.device, case.op):
+            for method in ops.methods(scope.device, case.op):
                 if method not in ("triton", "composed"):
                     case(*inputs, method=method)
         launches = [call.args for call in spy.call_args_list if call.args[0] != "wipe"]
-        kernel, outputs, operands, params, isa = plan.random.choice(launches)
+        kernel, outputs, operands, params, isa = scope.random.choice(launches)
         launch = _with_keywords(functools.partial(_native._launch, kernel))
         arguments = list(outputs), list(operands), list(map(int, params)), isa
-        yield _mutated_calls(plan, f"{case.op}, its kernel", launch, arguments, {})
+        yield _mutated_calls(scope, f"{case.op}, its kernel", launch, arguments, {})
 
+    seeds = scope.bytes(3, 50)
+    token = seeds[0, :0].long()
+    for kernel in ("wipe", "random_rows"):
+        launch = _with_keywords(functools.partial(_native._launch, kernel))
+        yield _mutated_calls(scope, kernel, launch, ([seeds], [], [], 0), {})
+    fill = _with_keywords(torch.ops.torchpqc.fill_random_.default)
+    yield _mutated_calls(scope, "fill_random_", fill, (token, seeds), {})
+    yield _damaged_plans(scope)
+
+    for kem in scope.kems(EACH_FAMILY):
+        pk, sk = kem.keygen(2, device=scope.device)
+        ct, inner = kem.encapsulate(pk).ciphertext, kem.hazmat
+        valid = {
+            "public_key": pk,
+            "secret_key": sk,
+            "token": token,
+            "scheme": kem.name,
+            "batch": [2],
+        }
+        valid |= {
+            "message": scope.bytes(2, inner.message_bytes),
+            "coins": scope.bytes(2, inner.coins_bytes),
+        }
+        for name, op in OPERATIONS.items():
+            size = kem.keygen_seed_bytes if "keygen" in name else kem.encapsulation_seed_bytes
+            valid["seed"] = scope.bytes(2, size)
+            valid["ciphertext"] = ct[:, : inner.ciphertext_bytes] if name == "decrypt" else ct
+            args = tuple(valid[each.name] for each in op._schema.arguments)
+            call = _with_keywords(_within_memory(op))
+            yield _mutated_calls(
+                scope._replace(scale=scope.scale / 4), f"{kem.name}, {name}", call, args, {}
+            )
+
+
+def _damaged_plans(scope: Scope) -> Outcome:
     kem = torchpqc.kem(EACH_FAMILY[0])
-    pk, sk = kem.keygen(2, device=plan.device)
-    ss, ct = kem.encapsulate(pk)
-    valid = {"public_key": pk, "secret_key": sk, "ciphertext": ct, "token": pk[0, :0].long()}
-    for name, op in OPERATIONS.items():
-        others = {"scheme": kem.name, "batch": [2], "seed": sk[:, :64] if "keygen" in name else ss}
-        args = tuple({**valid, **others}.get(each.name, ss) for each in op._schema.arguments)
-        yield _mutated_calls(plan, name, _with_keywords(_within_memory(op)), args, {})
+    with mock.patch.object(_native, "replay", wraps=_native.replay) as spy:
+        for _ in range(2):
+            kem.keygen(2, device=scope.device)
+    words, buffers = spy.call_args.args
+
+    def replay(args: Sequence[Any], _: Any) -> None:
+        damaged = words.clone()
+        if args[0][0] is not buffers[0]:  # The first call is the valid one.
+            at = scope.random.randrange(len(words))
+            damaged[at] = max(min(_Mutator(scope).number(int(words[at])), 2**63 - 1), -(2**63))
+        _native.replay(damaged, args[0])
+
+    return _mutated_calls(scope, "a plan", replay, (buffers,), {})
 
 
 def _within_memory(op: Any) -> Callable[..., Any]:
@@ -171,8 +230,8 @@ def _within_memory(op: Any) -> Callable[..., Any]:
     return call
 
 
-def _damaged(plan: Plan, data: bytes) -> bytes:
-    damaged, random = bytearray(data), plan.random
+def _damaged(scope: Scope, data: bytes) -> bytes:
+    damaged, random = bytearray(data), scope.random
     for _ in range(random.randint(1, 3)):
         at = random.randrange(len(damaged) + 1) >> random.choice([0, 0, 4, 8])
         size, source = random.choice([0, 1, 1, 4, 64, len(data)]), random.randrange(len(data))
@@ -181,21 +240,22 @@ def _damaged(plan: Plan, data: bytes) -> bytes:
     return bytes(damaged)
 
 
-def damaged_files(plan: Plan) -> Iterator[Outcome]:
+def damaged_files(scope: Scope) -> Iterator[Outcome]:
     """A reader gives keys that pass their checks, or a ValueError. Any other ends the run."""
-    kem, tries = torchpqc.kem("ML-KEM-512"), plan.count(5 * _TRIES)
-    pk, sk = kem.keygen_from_seed(seed := plan.bytes(2, 64))
+    kem, tries = torchpqc.kem("ML-KEM-512"), scope.count(5 * _TRIES)
+    pk, sk = kem.keygen_from_seed(seed := scope.bytes(2, 64))
     for encoding in ("pem", "der"):
-        secret = keyfiles.dump_secret_keys(kem, seed=seed, secret_key=sk, encoding=encoding)
+        forms = {"seed": seed}, {"secret_key": sk[:1]}, {"seed": seed[:1], "secret_key": sk[:1]}
+        secret = b"".join(keyfiles.dump_secret_keys(kem, encoding=encoding, **f) for f in forms)
         files: list[tuple[Callable[..., Any], bytes]] = [
             (keyfiles.load_public_keys, keyfiles.dump_public_keys(kem, pk, encoding=encoding)),
-            (keyfiles.load_secret_keys, bytes(secret)),
+            (keyfiles.load_secret_keys, secret),
         ]
         for load, data in files:
             loaded = []
             for _ in range(tries):
                 with contextlib.suppress(ValueError):
-                    keys = load(_damaged(plan, data), device=plan.device)
+                    keys = load(_damaged(scope, data), device=scope.device)
                     loaded.append(bool(keys.kem.check_public_key(keys.public_key).all()))
             yield Outcome(
                 f"{load.__name__}, {encoding}", all(loaded), f"{len(loaded)} of {tries} load"
@@ -206,12 +266,12 @@ def damaged_files(plan: Plan) -> Iterator[Outcome]:
         mock.patch.dict(os.environ, TORCHPQC_CACHE_DIR=folder),
         warnings.catch_warnings(action="ignore", category=RuntimeWarning),
     ):
-        key = tuning_file.device_key(plan.device), tuning_file.build_key(), kem.name, "keygen"
+        key = tuning_file.device_key(scope.device), tuning_file.build_key(), kem.name, "keygen"
         settings = Settings(0.5, 850, 2, (("kpke_keygen", "composed"),))
         tuning_file.add(tuning_file.Entry(*key, False, 2, 1, 4, settings))
         data, same = tuning_file.path().read_bytes(), 0
         for _ in range(tries):
-            tuning_file.path().write_bytes(_damaged(plan, data))
+            tuning_file.path().write_bytes(_damaged(scope, data))
             same += kem.keygen_from_seed(seed).secret_key.equal(sk)
             tuning_file.forget()
     yield Outcome("the tuning file", same == tries, f"{same} of {tries} change no byte")

@@ -1,7 +1,6 @@
 """Looks for an operation's secrets in the memory that torch's allocator hands out next."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
@@ -9,12 +8,12 @@ from unittest import mock
 import torch
 from torch import Tensor
 
-from torchpqc import KEM
-from torchpqc.ops import _native, _plans
+from torchpqc import KEM, randomness
+from torchpqc.ops import _native, _plans, _recording
 from torchpqc.ops._shapes import as_tuple
 from torchpqc.staging import zero
 
-from .plan import Outcome, Plan
+from .scope import Outcome, Scope
 
 _MOST_MARKS = 4096  # Of each kind, from each buffer.
 _SMALL_BLOCK = 1 << 20  # The allocator serves requests up to this size from a pool of their own.
@@ -36,7 +35,7 @@ def _marks(groups: Tensor) -> Tensor:
 
 
 def _telling(secrets: Sequence[Tensor]) -> Tensor:
-    found = []
+    found = [torch.empty(0, dtype=torch.int64, device="cpu")]
     for words, least in _LEAST_CHANGES.items():
         for groups in (_groups(secret, words) for secret in secrets):
             groups = groups[:: len(groups) // _MOST_MARKS + 1].cpu()
@@ -45,23 +44,42 @@ def _telling(secrets: Sequence[Tensor]) -> Tensor:
     return torch.cat(found)
 
 
+def _among(marks: Tensor, buffers: Sequence[Tensor]) -> Tensor:
+    """For sorted marks, whether each stands anywhere in the buffers."""
+    found = torch.zeros_like(marks, dtype=torch.bool)
+    for buffer in buffers:
+        for piece in _groups(buffer, 1).split(2**24):
+            theirs = torch.cat([_marks(_groups(piece, words)) for words in _LEAST_CHANGES])
+            places = torch.searchsorted(marks[:-1], theirs)
+            found[places[marks[places] == theirs]] = True
+    return found
+
+
 @contextlib.contextmanager
-def _without_wiping(spared: list[Tensor] | None = None) -> Iterator[None]:
-    """Adds some marks of all that would have been wiped to `spared`."""
+def _without_wiping() -> Iterator[None]:
     launch = _native.launch
 
-    def skipping(kernel: str, outputs: Sequence[Tensor], *rest: Any) -> int:
-        if kernel != "wipe":
-            return launch(kernel, outputs, *rest)
-        if spared is not None:
-            spared.append(_telling(outputs))
-        return 0
+    def skipping(kernel: str, *rest: Any) -> int:
+        return 0 if kernel == "wipe" else launch(kernel, *rest)
 
     with (
         mock.patch.object(_native, "launch", skipping),
         mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
     ):
         yield
+
+
+@contextlib.contextmanager
+def _allocations() -> Iterator[list[Tensor]]:
+    """Holds on to all that is allocated inside, whether or not the library calls it secret."""
+    kept, empty = [], torch.empty
+
+    def keeping(*args: Any, **kwargs: Any) -> Tensor:
+        kept.append(empty(*args, **kwargs).zero_())
+        return kept[-1]
+
+    with mock.patch.object(torch, "empty", keeping):
+        yield kept
 
 
 def _free_blocks(device: torch.device) -> list[Tensor]:
@@ -81,46 +99,75 @@ def _free_blocks(device: torch.device) -> list[Tensor]:
 
 
 def _found_after(call: Callable[[], Any], secrets: Tensor) -> int:
-    """How many marks of fresh memory are among the secrets, while the call's results still live."""
-    zero(_free_blocks(secrets.device))
-    torch.cuda.empty_cache()
-    results = call()
-    found = 0
-    pieces = (piece for block in _free_blocks(secrets.device) for piece in block.split(2**27))
-    for piece in list(pieces):
-        marks = torch.cat([_marks(_groups(piece, words)) for words in _LEAST_CHANGES])
-        found += int((secrets[torch.searchsorted(secrets[:-1], marks)] == marks).sum())
-    zero(as_tuple(results))
+    """How many of the secrets are in fresh memory, while the call's results still live."""
+    if secrets.is_cuda:
+        zero(_free_blocks(secrets.device))
+        torch.cuda.empty_cache()
+        results = as_tuple(call())
+        fresh = _free_blocks(secrets.device)
+    else:  # What malloc hands out next is anyone's guess, so take all that it gets back.
+        with _allocations() as kept:
+            results = as_tuple(call())
+        fresh = [t for t in kept if t.data_ptr() not in map(Tensor.data_ptr, results)]
+    found = int(_among(secrets, fresh).sum())
+    zero(results)
     return found
 
 
-def _calls(plan: Plan, kem: KEM) -> Iterator[tuple[Callable[[], Any], list[Tensor]]]:
-    """Each with the secrets that it is given or returns."""
-    rows = 5 if kem.ciphertext_bytes < 2**22 else 1
-    key_seed, seed = (
-        plan.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
-    )
+def _drawing(seeds: Tensor, call: Callable[[], Any]) -> Any:
+    """Makes a call whose draw turns out to be these seeds."""
+    draw, rows = randomness.draw, iter(seeds)
+
+    def known(*args: Any) -> Tensor:
+        _recording.abandon()
+        for row in (drawn := draw(*args)):
+            row.copy_(next(rows))
+        return drawn
+
+    with mock.patch.object(randomness, "draw", known):
+        return call()
+
+
+def _probe(scope: Scope, kem: KEM) -> Outcome:
+    rows, hazmat = 5 if kem.ciphertext_bytes < 2**22 else 1, kem.hazmat
+    key_seed = scope.bytes(rows, kem.keygen_seed_bytes)
+    seed, other = (scope.bytes(rows, kem.encapsulation_seed_bytes) for _ in range(2))
+    message, coins = (scope.bytes(rows, n) for n in (hazmat.message_bytes, hazmat.coins_bytes))
     pk, sk = kem.keygen_from_seed(key_seed)
-    yield functools.partial(kem.keygen_from_seed, key_seed), [key_seed]
-    for keys in dict.fromkeys((rows, 1)):
-        ss, ct = kem.encapsulate_from_seed(pk[:keys], seed)
-        yield functools.partial(kem.encapsulate_from_seed, pk[:keys], seed), [seed, ss]
-        yield functools.partial(kem.decapsulate, sk[:keys], ct), [seed, ss]
+    ct, shared_ct = (kem.encapsulate_from_seed(key, seed).ciphertext for key in (pk, pk[:1]))
+    main: list[Callable[[], Any]] = [
+        lambda: _drawing(key_seed, lambda: kem.keygen(rows, device=scope.device)),
+        lambda: kem.keygen_from_seed(key_seed),
+        lambda: _drawing(seed, lambda: kem.encapsulate(pk)),
+        lambda: kem.encapsulate_from_seed(pk[:1], seed),
+        lambda: kem.decapsulate(sk, ct),
+        lambda: kem.decapsulate(sk[:1], shared_ct),
+    ]
+    lesser: list[Callable[[], Any]] = [  # These may have no secret scratch at all.
+        lambda: hazmat.encrypt(pk, message, coins),
+        lambda: hazmat.decrypt(sk, ct[:, : hazmat.ciphertext_bytes]),
+        lambda: kem.check_secret_key(sk),
+    ]
+    # A secret is whatever these calls hold in memory that a stranger with the public keys does not.
+    marks = [_telling([key_seed, seed, message, coins])]
+    for call in main + lesser:
+        with _without_wiping(), _allocations() as kept:
+            call()
+        marks.append(_telling(kept))
+    with _without_wiping(), _allocations() as kept:
+        for key in (pk, pk[:1]):
+            kem.encapsulate_from_seed(key, other)
+    candidates = torch.cat(marks).unique().to(scope.device)
+    secrets = candidates[~_among(candidates, kept)]
+    del kept
+
+    with _without_wiping():
+        least = min(_found_after(call, secrets) for call in main)
+    _plans._slot.cache_clear()
+    left = sum(_found_after(call, secrets) for call in (main + lesser) * 2)  # Then from plans.
+    detail = f"{left} of {len(secrets):,} marks left, and without wiping at least {least} a call"
+    return Outcome(kem.name, least > 0 and not left, detail)
 
 
-def leftovers(plan: Plan) -> Iterator[Outcome]:
-    for kem in plan.kems():
-        wiped: list[int] = []
-        unwiped = []
-        for call, known in _calls(plan, kem):
-            with _without_wiping(words := [_telling(known)]):
-                zero(as_tuple(call()))
-            secrets = torch.cat(words).unique().to(plan.device)
-            with _without_wiping():
-                unwiped.append(_found_after(call, secrets))
-            _plans._slot.cache_clear()
-            wiped += (_found_after(call, secrets) for _ in range(2))  # The second from a plan.
-        detail = (
-            f"{sum(wiped)} marks of secrets left, and without wiping at least {min(unwiped)} a call"
-        )
-        yield Outcome(kem.name, not any(wiped) and all(unwiped), detail)
+def leftovers(scope: Scope) -> Iterator[Outcome]:
+    return (_probe(scope, kem) for kem in scope.kems())

@@ -15,18 +15,18 @@ from bench.workloads import EACH_FAMILY, OWN_KEYS, Workloads, random_bytes
 from torchpqc import KEM, chunks
 from torchpqc.families import SCHEMES
 
-from .plan import Outcome, Plan
+from .scope import Outcome, Scope
 
 _BOUNDARY = 2**32
 _CALLS, _MOST_GROWTH = 10_000, 4 << 20
 _VERDICT_BYTES, _ROUNDING = 2, 4 << 20  # For each row, and by the allocator.
 
 
-def _lacks_room(plan: Plan, needed: int) -> bool:
-    if plan.device.type != "cuda":
+def _lacks_room(scope: Scope, needed: int) -> bool:
+    if scope.device.type != "cuda":
         return False
     torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(plan.device)[0] < needed + (4 << 30)
+    return torch.cuda.mem_get_info(scope.device)[0] < needed + (4 << 30)
 
 
 def _is_right_to_the_end(kem: KEM, rows: int, device: torch.device) -> bool:
@@ -47,15 +47,15 @@ def _is_right_to_the_end(kem: KEM, rows: int, device: torch.device) -> bool:
     return same and wrong <= SCHEMES[kem.name].failures_to_expect(rows)
 
 
-def past_4_gib(plan: Plan) -> Iterator[Outcome]:
-    for kem in plan.kems(EACH_FAMILY):
+def past_4_gib(scope: Scope) -> Iterator[Outcome]:
+    for kem in scope.kems(EACH_FAMILY):
         sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
         rows = _BOUNDARY // min(size for size in sizes if 4 * size > max(sizes)) + 99
-        if _lacks_room(plan, rows * sum(sizes)):
+        if _lacks_room(scope, rows * sum(sizes)):
             yield Outcome(kem.name, None, "too little memory")
         else:
             detail = f"{rows:,} rows, up to {rows * max(sizes) / 2**30:.1f} GiB a tensor"
-            yield Outcome(kem.name, _is_right_to_the_end(kem, rows, plan.device), detail)
+            yield Outcome(kem.name, _is_right_to_the_end(kem, rows, scope.device), detail)
 
 
 def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
@@ -64,16 +64,16 @@ def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
     return seconds, memory.scratch(work.call, work.device)
 
 
-def scaling(plan: Plan) -> Iterator[Outcome]:
+def scaling(scope: Scope) -> Iterator[Outcome]:
     """From a batch that just needs chunks. Classic McEliece's own keys would never fit."""
-    for kem in plan.kems(EACH_FAMILY):
-        scheme, workloads = SCHEMES[kem.name], Workloads(kem, plan.device)
+    for kem in scope.kems(EACH_FAMILY):
+        scheme, workloads = SCHEMES[kem.name], Workloads(kem, scope.device)
         key_bytes, row_bytes = scheme.scratch_bytes()
         own = not scheme.keygen_waits
-        rows = chunks.scratch_budget(plan.device) // (row_bytes + key_bytes * own) + 1
+        rows = chunks.scratch_budget(scope.device) // (row_bytes + key_bytes * own) + 1
         for name in (name + ", one key" * (not own) for name in OWN_KEYS[1:]):
             needed = 2 * kem.ciphertext_bytes + own * workloads.bytes_moved("keygen")
-            if _lacks_room(plan, 10 * rows * needed):
+            if _lacks_room(scope, 10 * rows * needed):
                 yield Outcome(f"{kem.name}, {name}", None, "too little memory")
                 continue
             large, small = (_cost(workloads, name, n) for n in (10 * rows, rows))
@@ -109,9 +109,9 @@ def _too_large(kem: KEM, device: torch.device) -> Outcome:
     return Outcome(kem.name, passed, f"refused within {seconds * 1000:.1f} ms")
 
 
-def out_of_memory(plan: Plan) -> Iterator[Outcome]:
+def out_of_memory(scope: Scope) -> Iterator[Outcome]:
     torch.cuda.empty_cache()
-    return (_too_large(kem, plan.device) for kem in plan.kems())
+    return (_too_large(kem, scope.device) for kem in scope.kems())
 
 
 def _memory(device: torch.device) -> tuple[int, int, int]:
@@ -125,15 +125,15 @@ def _memory(device: torch.device) -> tuple[int, int, int]:
     return torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device), resident
 
 
-def growth(plan: Plan) -> Iterator[Outcome]:
-    families = [Workloads(kem, plan.device) for kem in plan.kems(EACH_FAMILY)]
+def growth(scope: Scope) -> Iterator[Outcome]:
+    families = [Workloads(kem, scope.device) for kem in scope.kems(EACH_FAMILY)]
     calls = [each(name, rows).call for each in families for name in OWN_KEYS for rows in (9, 2, 1)]
-    marks, count = [], plan.count(_CALLS)
+    marks, count = [], scope.count(_CALLS)
     for length in (3 * len(calls), count):
         for call in itertools.islice(itertools.cycle(calls), length):
             call()
-        plan.wait()
-        marks.append(_memory(plan.device))
+        scope.wait()
+        marks.append(_memory(scope.device))
     allocated, reserved, resident = (after - before for before, after in zip(*marks, strict=True))
     detail = f"bytes allocated {allocated:+,}, reserved {reserved:+,}, on the host {resident:+,}"
     passed = allocated <= 0 and max(reserved, resident) <= _MOST_GROWTH

@@ -48,3 +48,14 @@ def test_bad_data_is_located(data, length, kind, message):
 def test_to_bytes_takes_bytes_only():
     with pytest.raises(TypeError, match="tensor: expected dtype uint8, got int64"):
         to_bytes(torch.arange(3))
+
+
+def test_results_load_with_torchs_safe_default(kem, tmp_path):
+    keys = kem.keygen(2)
+    torch.save([keys, kem.encapsulate(keys.public_key)], tmp_path / "saved")
+    assert torch.equal(torch.load(tmp_path / "saved")[0].secret_key, keys.secret_key)
+
+
+def test_a_kem_does_not_change(kem):
+    with pytest.raises(AttributeError, match="name: a KEM does not change"):
+        kem.name = "Kyber768"

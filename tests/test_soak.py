@@ -1,4 +1,4 @@
-"""Each check of the soak passes on a small scale, and fails on a planted fault."""
+"""The checks of the soak pass on a small scale, and planted faults show."""
 
 from unittest import mock
 
@@ -75,11 +75,27 @@ def test_a_write_past_an_operand_shows(capsys, monkeypatch):
     assert fails("calls", capsys, scale="0.1")
 
 
-@pytest.mark.cuda
-def test_scratch_that_is_not_wiped_shows(capsys):
-    with mock.patch.object(_secrets, "wipe", lambda tensors: _native.launch("wipe", tensors[1:])):
-        assert fails("leftovers", capsys, "cuda")
+@pytest.mark.parametrize("size", [64, 192], ids=["a seed", "noise"])
+def test_scratch_that_is_not_wiped_shows(capsys, device, size):
+    wipe = _secrets.wipe
+    with mock.patch.object(
+        _secrets, "wipe", lambda all: wipe([t for t in all if t.shape[-1] != size])
+    ):
+        assert fails("leftovers", capsys, device)
     _plans._slot.cache_clear()
+
+
+def test_a_check_that_disagrees_with_its_operation_shows(capsys, monkeypatch):
+    monkeypatch.setattr(
+        KEM, "check_secret_key", lambda _, sk: torch.ones(len(sk), dtype=torch.bool)
+    )
+    assert fails("random", capsys)
+
+
+def test_an_error_of_another_kind_ends_the_run(monkeypatch):
+    monkeypatch.setattr(_native, "_launch", mock.Mock(side_effect=[0, RuntimeError("ASSERT")] * 9))
+    with pytest.raises(RuntimeError, match="ASSERT"):
+        soak("calls", scale="0.1")
 
 
 def test_wrong_arguments(capsys):

@@ -65,7 +65,7 @@ def chosen(**options):
 )
 def test_each_objective_has_its_batch(model, options, batch):
     found = chosen(**options)
-    assert (found.before.batch, found.after.batch, found.settings) == (128, batch, DEFAULTS)
+    assert (found.before.batch, found.after.batch, found.settings) == (128, batch, "")
     assert torchpqc.tuned_batch("mlkem512", "encapsulate", device="cpu") == batch
     assert torchpqc.tuned_batch("mlkem512", "encapsulate", device="cpu", one_key=True) is None
 
@@ -89,9 +89,7 @@ def test_gains_add_up_and_are_used_from_then_on(model):
         return 0.8 ** ((settings.chunk == 1 / 4) + (settings.method("kpke_encrypt") == "composed"))
 
     model.factor, model.spread = factor, 0.03
-    assert chosen(objective="throughput").settings == Settings(
-        chunk=1 / 4, methods=(("kpke_encrypt", "composed"),)
-    )
+    assert chosen(objective="throughput").settings == "chunk=0.25, kpke_encrypt=composed"
     tuning_file.forget()  # As in a new process.
     kem = torchpqc.kem("ML-KEM-512")
     x = exchange(kem, 5000)
@@ -110,7 +108,7 @@ def test_gains_add_up_and_are_used_from_then_on(model):
 @pytest.mark.parametrize(("gain", "spread"), [(0, 0.1), (0.01, 0), (0.03, 0.3)])
 def test_a_gain_within_the_noise_is_none(model, gain, spread):
     model.factor, model.spread = lambda settings: 1 - gain * (settings != DEFAULTS), spread
-    assert chosen().settings == DEFAULTS
+    assert chosen().settings == ""
     assert len(model.tried) > 5
 
 
@@ -118,7 +116,7 @@ def test_a_wrong_candidate_is_not_timed(model, monkeypatch):
     model.factor = lambda settings: 0.5 if settings.methods else 1
     monkeypatch.setattr(Trial, "is_right", lambda _, batch, settings: not settings.methods)
     with pytest.warns(RuntimeWarning, match="gave wrong bytes"):
-        assert chosen().settings == DEFAULTS
+        assert chosen().settings == ""
     assert not any(settings.methods for settings in model.tried)
 
 

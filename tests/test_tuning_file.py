@@ -19,7 +19,7 @@ TUNED = Settings(0.5, 850, 2, (("kpke_keygen", "composed"),))
 TEXT = """{"format": "torchpqc-tuning", "version": 1, "entries": [
 {"device": "DEVICE", "build": "BUILD", "scheme": "ML-KEM-768", "operation": "keygen", \
 "one_key": false, "batch": 8, "least_rows": 4, "most_rows": 16, "chunk": 0.5, "few_states": 850, \
-"lanes": 2, "methods": {"kpke_keygen": "composed"}}
+"streams": 2, "methods": {"kpke_keygen": "composed"}}
 ]}
 """.replace("DEVICE", tuning_file.device_key(CPU)).replace("BUILD", tuning_file.build_key())
 
@@ -102,7 +102,7 @@ def test_concurrent_writers_lose_nothing():
         ('{"name": "package"}', "no tuning file"),
         (TEXT.replace('"version": 1', '"version": 2'), "expected version 1"),
         (TEXT.replace("0.5", "NaN"), "out of range"),
-        (TEXT.replace('"lanes": 2', '"lanes": 0'), "out of range"),
+        (TEXT.replace('"streams": 2', '"streams": 0'), "out of range"),
         (TEXT.replace("850", '"850"'), "few_states is missing or has the wrong type"),
         (TEXT.replace("composed", "dp2a"), "a method that its op does not have"),
         (TEXT.replace(tuning_file.build_key(), "0"), "another build"),

@@ -1,5 +1,9 @@
 """Post-quantum key encapsulation as batched PyTorch ops."""
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from . import keyfiles, ops
 from .base import KEM, Encapsulation, KeyPair, kem, schemes
 from .convert import from_bytes, to_bytes
@@ -7,6 +11,17 @@ from .errors import InvalidInputError
 from .randomness import fill_random_
 from .streaming import stream
 from .tuning import Tuning, tune, tuned_batch
+
+if TYPE_CHECKING:
+    from . import reference
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """Few programs need the reference, so it loads on first use."""
+        if name != "reference":
+            raise AttributeError(f"module 'torchpqc' has no attribute {name!r}")
+        return importlib.import_module(".reference", __name__)
+
 
 __version__ = "0.1.0"
 
@@ -21,6 +36,7 @@ __all__ = [
     "kem",
     "keyfiles",
     "ops",
+    "reference",
     "schemes",
     "stream",
     "to_bytes",

@@ -50,6 +50,7 @@ class Encapsulation(NamedTuple):
 # torch.export saves a program that takes or returns a named tuple only if its class has a name.
 for _result in (KeyPair, Encapsulation):
     _pytree._register_namedtuple(_result, serialized_type_name=f"torchpqc.{_result.__name__}")
+torch.serialization.add_safe_globals([KeyPair, Encapsulation])
 
 
 def _call(operation: str, scheme: str, batch: list[int] | None = None, **tensors: Any) -> Any:
@@ -147,6 +148,11 @@ class KEM:
         self.encapsulation_seed_bytes: int = scheme.encapsulation_seed_bytes
         self.hazmat = Hazmat(scheme.name)
         self._keygen_waits = scheme.keygen_waits
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.__dict__:
+            raise AttributeError(f"{name}: a KEM does not change. Get another from torchpqc.kem")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"torchpqc.kem({self.name!r})"

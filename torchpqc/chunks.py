@@ -15,12 +15,20 @@ from .ops._shapes import Shape
 
 Index = tuple[slice, ...]
 
+_LANES = 16  # Of the widest vector.
 
-def scratch_budget(device: torch.device) -> int:
-    """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin."""
-    # On a CPU, enough to hide the host's work, yet little enough to stay near the cores' caches.
-    usual, most = (1920, 1920) if device.type == "cuda" else (4 * torch.get_num_threads(), 224)
-    return int(min(usual * _settings.in_force().chunk, most) * 2**20)
+
+def scratch_budget(device: torch.device, key_bytes: int = 0, row_bytes: int = 0) -> int:
+    """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin.
+
+    A CPU thread gets enough to hide the host's work, yet little enough to stay near its cache. Only
+    for heavy rows does it get more: room for one in each lane of a vector, beside a shared key.
+    """
+    usual = most = 1920 << 20
+    if device.type != "cuda":
+        threads, most = torch.get_num_threads(), 224 << 20
+        usual = key_bytes + threads * max(4 << 20, _LANES * row_bytes)
+    return int(min(usual * _settings.in_force().chunk, most))
 
 
 def pieces(shape: Shape, limit: int) -> list[Index]:
@@ -64,7 +72,6 @@ def run(
     """
     if not (rows := math.prod(batch)):
         return
-    budget = scratch_budget(tensors[-1].device)
     key_bytes, row_bytes = (
         (scheme.keygen_scratch_bytes(), 0) if key is None else scheme.scratch_bytes()
     )
@@ -73,6 +80,8 @@ def run(
         key_bytes += key.shape[-1]
     row_bytes += 1 + sum(tensor.shape[-1] for tensor in tensors if _is_awkward(tensor))
     keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
+    sizes = (key_bytes, row_bytes) if math.prod(keys) < rows else (0, key_bytes + row_bytes)
+    budget = scratch_budget(tensors[-1].device, *sizes)
     if math.prod(keys) * key_bytes + rows * row_bytes <= budget:
         expand(key)(*tensors)
         return

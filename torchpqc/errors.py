@@ -12,7 +12,8 @@ from .families import SCHEMES
 from .families.scheme import Scheme
 from .ops._call import dtype_name
 from .ops._library import is_dtensor
-from .ops._shapes import Shape, shares_memory
+from .ops._memory import shares_memory
+from .ops._shapes import Shape
 
 _ROWS_SHOWN = 8
 _SEED_SIZE = "the size of a seed: keygen_from_seed turns it into keys"

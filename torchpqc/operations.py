@@ -53,7 +53,7 @@ class Operation:
         *tensors, name, batch = uniform
         if name not in SCHEMES:
             raise ValueError(f"scheme: expected one of torchpqc.schemes(), got {name!r}")
-        scheme, batch = SCHEMES[name], tuple(batch)
+        scheme, batch = SCHEMES[name], tuple(errors.batch_shape(batch) if batch else ())
         device = (tensors or args)[0].device
         for field, tensor in zip(self.inputs, tensors, strict=True):
             name = errors.argument_name(field)

@@ -10,7 +10,8 @@ from . import errors, staging
 from .base import KEM
 from .devices import working_device
 from .families import SCHEMES
-from .ops._shapes import Footprint, Shape, as_tuple, outline, shares_memory, unexpanded
+from .ops._memory import Footprint, shares_memory
+from .ops._shapes import Shape, as_tuple, outline, unexpanded
 
 R = TypeVar("R")
 

@@ -15,7 +15,7 @@ from . import _C
 from .devices import hardware
 from .files import write_whole
 from .ops._methods import is_method, methods
-from .ops._settings import DEFAULTS, MOST_LANES, Settings
+from .ops._settings import DEFAULTS, MOST_STREAMS, Settings
 
 FORMAT, VERSION = "torchpqc-tuning", 1
 MOST_BYTES = 2**22
@@ -76,10 +76,10 @@ def _typed(record: Any, **kinds: type | tuple[type, ...]) -> list[Any]:
 def _entry(record: Any) -> Entry:
     names = _typed(record, device=str, build=str, scheme=str, operation=str, one_key=bool)
     rows = _typed(record, batch=int, least_rows=int, most_rows=int)
-    chunk, few_states, lanes, chosen = _typed(
-        record, chunk=(int, float), few_states=int, lanes=int, methods=dict
+    chunk, few_states, streams, chosen = _typed(
+        record, chunk=(int, float), few_states=int, streams=int, methods=dict
     )
-    if not (2**-10 <= chunk <= 2**10 and few_states >= 0 and 1 <= lanes <= MOST_LANES):
+    if not (2**-10 <= chunk <= 2**10 and few_states >= 0 and 1 <= streams <= MOST_STREAMS):
         raise ValueError("a setting is out of range")
     if not 1 <= rows[1] <= rows[0] <= rows[2] <= MOST_ROWS:
         raise ValueError("a batch is out of range")
@@ -87,7 +87,7 @@ def _entry(record: Any) -> Entry:
         raise ValueError("it names a method that its op does not have")
     if not all(isinstance(method, str) for method in chosen.values()):
         raise ValueError("a method has the wrong type")
-    settings = Settings(chunk, few_states, lanes, tuple(sorted(chosen.items())))
+    settings = Settings(chunk, few_states, streams, tuple(sorted(chosen.items())))
     return Entry._make([*names, *rows, settings])
 
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bitset>
 
-#include "common/lanes.h"
+#include "common/streams.h"
 
 namespace torchpqc {
 namespace {
@@ -53,15 +53,15 @@ struct Reader {
 };
 
 #ifndef TORCHPQC_CUDA
-struct NoLanes {
-  explicit NoLanes(Stream) {}
-  Stream stream(int) { return {}; }
+struct NoStreams {
+  explicit NoStreams(Stream) {}
+  Stream at(int) { return {}; }
   void mark(int, int) {}
   void await(int, int) {}
 };
-using Streams = NoLanes;
+using Sides = NoStreams;
 #else
-using Streams = Lanes;
+using Sides = Streams;
 #endif
 
 }  // namespace
@@ -69,17 +69,17 @@ using Streams = Lanes;
 void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
             std::optional<Stream> stream) {
   Reader reader{plan, buffers};
-  std::optional<Streams> lanes;
-  if (reader.number(2) && stream) lanes.emplace(*stream);
-  std::bitset<Lanes::kMostMarks> marked;
+  std::optional<Sides> streams;
+  if (reader.number(2) && stream) streams.emplace(*stream);
+  std::bitset<Streams::kMostMarks> marked;
   while (!reader.words.empty()) {
-    const int lane = reader.number(Lanes::kMost);
-    if (lanes) stream = lanes->stream(lane);
+    const int place = reader.number(Streams::kMost);
+    if (streams) stream = streams->at(place);
     for (const uint64_t mark : reader.list()) {
       Call::require(mark < marked.size() && marked[mark], "the plan is damaged");
-      if (lanes) lanes->await(lane, mark);
+      if (streams) streams->await(place, mark);
     }
-    const int mark = reader.number(Lanes::kMostMarks + 1) - 1;
+    const int mark = reader.number(Streams::kMostMarks + 1) - 1;
     const auto kernel = std::next(kernels().begin(), reader.number(kernels().size()));
     const Target target{Isa(reader.number(int(Isa::kAvx512) + 1)), stream};
     const auto params = reader.list();
@@ -87,7 +87,7 @@ void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
     Call::require(kernel->second(call) == 0, "the plan does not fit these buffers");
     if (mark < 0) continue;
     marked[mark] = true;
-    if (lanes) lanes->mark(lane, mark);
+    if (streams) streams->mark(place, mark);
   }
 }
 

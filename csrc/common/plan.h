@@ -5,8 +5,8 @@
 
 namespace torchpqc {
 
-// Runs a plan, which torchpqc/ops/_plans.py writes: whether it has several lanes, then its steps.
-// A list is its length and then its items. A step is: lane, [mark to await], 1 + the mark to set
+// Runs a plan, which torchpqc/ops/_plans.py writes: whether it has several streams, then its steps.
+// A list is its length and then its items. A step is: stream, [mark to await], 1 + the mark to set
 // afterwards or 0, kernel (its place in kernels()), Isa, [parameter], [output], [input]. An operand
 // is: buffer, offset in bytes, Dtype, [size], [stride]. One that leaves its buffer is refused.
 void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,

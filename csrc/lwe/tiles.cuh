@@ -226,7 +226,7 @@ void launch_tiles(const Product& product, Stream stream) {
   const int64_t groups = k.rows / k.group,
                 pieces = (int64_t(k.group) * k.lines - 1) / Tiled::kLines + 1;
   k.rows = (k.width - 1) / Tile::kRun + 1;
-  constexpr int kBlocksToFill = 132, kLeastSteps = 2;  // A multiprocessor holds one block.
+  constexpr int kBlocksToFill = 132, kLeastSteps = 2;  // One for each multiprocessor of an H200.
   while (2 * k.rows * groups * pieces <= kBlocksToFill &&
          2 * kLeastSteps * Tiled::kDepth << k.split <= k.depth) {
     k.rows *= 2, ++k.split;

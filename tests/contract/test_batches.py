@@ -10,7 +10,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchpqc import chunks, ops, reference, to_bytes
+import torchpqc
+from torchpqc import chunks, ops, randomness, reference, to_bytes
 from torchpqc.ops import _native
 
 from ..support.backends import REAL
@@ -183,8 +184,20 @@ def test_scratch_stays_within_the_budget(kem, method, lay):
 @pytest.mark.parametrize("threads", [1, 2, 1024])
 def test_the_budgets_keep_the_promise(threads):
     with mock.patch.object(torch, "get_num_threads", return_value=threads):
-        assert chunks.scratch_budget(torch.device("cpu")) < 256 << 20
+        assert chunks.scratch_budget(torch.device("cpu"), 2**30, 2**30) < 256 << 20
     assert chunks.scratch_budget(torch.device("cuda")) < 2 << 30
+
+
+@pytest.mark.usefixtures("unplanned")
+def test_a_large_shared_key_leaves_room_for_its_rows():
+    kem = torchpqc.kem("FrodoKEM-1344-AES")
+    pk = kem.keygen().public_key
+    with (
+        mock.patch.object(torch, "get_num_threads", return_value=1),
+        mock.patch.object(randomness, "draw", wraps=randomness.draw) as draw,
+    ):
+        kem.encapsulate(pk, batch=16)
+    assert draw.call_count == 1
 
 
 @settings(max_examples=200)

@@ -68,10 +68,10 @@ def test_many_keys_go_to_a_file_and_back(tmp_path, device, level, form, encoding
     assert kem.name == loaded.kem.name == name
     assert to_bytes(pk) == to_bytes(loaded.public_key) == column(keys, "public_key")
     assert to_bytes(loaded.secret_key) == column(keys, "secret_key")
-    tensors = [pk, loaded.public_key, loaded.secret_key, *loaded.seed_by_row.values()]
+    tensors = [pk, loaded.public_key, loaded.secret_key]
     assert {tensor.device.type for tensor in tensors} == {device}
     if form == "expanded":
-        assert (loaded.seed, loaded.seed_by_row) == (None, {})
+        assert loaded.seed is None
     else:
         assert to_bytes(loaded.seed) == column(keys, "seed")
 
@@ -81,9 +81,7 @@ def test_forms_mix_in_one_file():
     keys = keyfiles.load_secret_keys(b"".join(secret_pem(key(i), f) for i, f in enumerate(forms)))
     assert to_bytes(keys.secret_key) == [key(i).secret_key for i in range(4)]
     assert keys.seed is None
-    seeds = {row: to_bytes(seed) for row, seed in keys.seed_by_row.items()}
-    assert seeds == {1: key(1).seed, 3: key(3).seed}
-    assert repr(keys) == str(keys) == "SecretKeys(<4 of ML-KEM-768 on cpu, 2 with seeds>)"
+    assert repr(keys) == str(keys) == "SecretKeys(<4 of ML-KEM-768 on cpu>)"
 
 
 def test_loaded_public_keys_have_no_secret_behind_them():

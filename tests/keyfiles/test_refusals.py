@@ -285,3 +285,17 @@ def test_other_schemes_are_sent_to_safetensors(name):
     pk, _ = torchpqc.kem(name).keygen()
     with pytest.raises(ValueError, match=f"got {name}.*safetensors"):
         keyfiles.dump_public_keys(name, pk)
+
+
+@pytest.mark.parametrize(
+    "text", [KEY.seed.hex(), "".join(SECOND.decode().split("\n")[1:-2])], ids=len
+)
+def test_an_encoded_key_in_place_of_a_path_is_not_shown(text):
+    with pytest.raises(OSError, match="base64 or hex") as caught:
+        load_secret_keys(text)
+    assert text[40:60] not in f"{caught.value!r} {caught.value} {caught.value.__context__}"
+
+
+def test_the_lines_around_a_message_are_text():
+    wrapped = b"-----BEGIN FORWARDED MESSAGE-----\n" + GOOD + b"-----END OF MESSAGE-----\n"
+    assert len(load_secret_keys(wrapped).secret_key) == 1

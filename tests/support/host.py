@@ -20,8 +20,8 @@ import torch
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
 from torchpqc.ops import _methods, _native, _plans
+from torchpqc.ops._memory import Footprint
 from torchpqc.ops._plans import _DTYPES
-from torchpqc.ops._shapes import Footprint
 
 from .tools import missing, program
 

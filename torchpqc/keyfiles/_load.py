@@ -35,17 +35,16 @@ class PublicKeys(NamedTuple):
 class SecretKeys(NamedTuple):
     """The secret keys of a file, a row each, in its order. Its repr shows no bytes.
 
-    `seed` is None unless every key came with one. `seed_by_row` has those that did.
+    `seed` is None unless every key came with one.
     """
 
     kem: KEM
     public_key: Tensor
     secret_key: Tensor
     seed: Tensor | None
-    seed_by_row: dict[int, Tensor]
 
     def __repr__(self) -> str:
-        seeds = f", {len(self.seed_by_row)} with seeds"
+        seeds = ", with seeds" * (self.seed is not None)
         return _describe("SecretKeys", self.kem, self.secret_key, seeds)
 
 
@@ -166,7 +165,6 @@ def load_secret_keys(
         secret_key = _secret_keys(file, seeded, seed)
         public_key = public_part(file.kem, secret_key)
         _require_no_strangers(file.others, public_key)
-        public_key, secret_key, seed = (_result(t, device) for t in (public_key, secret_key, seed))
-        all_seeds = seed if len(seed) == len(secret_key) else None
-        by_row = dict(zip(seeded, seed.unbind(), strict=True))
-        return SecretKeys(file.kem, public_key, secret_key, all_seeds, by_row)
+        public_key, secret_key = (_result(keys, device) for keys in (public_key, secret_key))
+        all_seeds = _result(seed, device) if len(seed) == len(secret_key) else None
+        return SecretKeys(file.kem, public_key, secret_key, all_seeds)

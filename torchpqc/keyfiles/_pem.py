@@ -37,6 +37,15 @@ def blocks(text: bytearray, scratch: Scratch) -> Iterator[tuple[str, str, memory
     text = _narrow(text, scratch)
     number, line, counted, position = 0, 1, 0, 0
     while begin := _HERE.match(text, position) or _ON_A_LATER_LINE.search(text, position):
+        end = _ANYWHERE.search(text, begin.end())
+        closed = (
+            begin["kind"] == b"BEGIN"
+            and end
+            and end.group("kind", "label") == (b"END", begin["label"])
+        )
+        if begin["label"] and not closed and not holds_key(begin["label"].decode()):
+            position = begin.end()  # Text, such as the line that ends a forwarded message.
+            continue
         start = begin.start("kind")
         line += max(text.count(ending, counted, start) for ending in (b"\n", b"\r"))
         number, counted = number + 1, start
@@ -45,7 +54,6 @@ def blocks(text: bytearray, scratch: Scratch) -> Iterator[tuple[str, str, memory
             raise Fault(f"{place}: truncated: no line that starts with BEGIN precedes this END")
         if not begin["label"]:
             raise Fault(f"{place}: its BEGIN line is truncated or damaged")
-        end = _ANYWHERE.search(text, begin.end())
         if not end or end["kind"] != b"END" or not end["label"]:
             raise Fault(f"{place}: truncated: it has no whole END line")
         if end["label"] != begin["label"]:

@@ -1,6 +1,8 @@
 """From a path or bytes to the keys of its blocks, whose values are not yet checked."""
 
+import io
 import os
+import re
 from collections.abc import Iterator
 
 from . import _der, _pem
@@ -10,6 +12,7 @@ from ._scratch import Scratch
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _FIRST_READ = 1 << 16
+_ENCODED = re.compile(r"[A-Za-z0-9+/= \r]{64,}")
 
 
 def name_of(source: Source) -> str:
@@ -36,12 +39,23 @@ def _copy(data: memoryview, size: int, scratch: Scratch) -> bytearray:
     return buffer
 
 
+def _open(path: str | os.PathLike[str]) -> io.FileIO:
+    try:
+        return io.FileIO(path)
+    except OSError as error:
+        if not _ENCODED.fullmatch(os.fsdecode(path)):
+            raise
+        code = error.errno or 0
+    hint = "The name is not shown, as it may be a key in base64 or hex. Decode that to bytes"
+    raise OSError(code, f"source: {os.strerror(code)}. {hint}")
+
+
 def _contents(source: Source, scratch: Scratch) -> bytearray:
     if isinstance(source, bytes | bytearray | memoryview):
         data = memoryview(source)
         _require_size(data.nbytes)
         return _copy(data, data.nbytes, scratch) if data.nbytes else bytearray()
-    with open(source, "rb", buffering=0) as file, Scratch() as local:
+    with _open(source) as file, Scratch() as local:
         size = os.fstat(file.fileno()).st_size  # Zero for a pipe or a device.
         _require_size(size)
         data, filled = memoryview(local.buffer(max(size + 1, _FIRST_READ))), 0

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch._compile import _disable_dynamo
 
 from ._call import SHAPES_ONLY, require_like, require_parts
+from ._memory import shares_memory
 from ._methods import EXTRA_METHODS
 from ._secrets import is_wiping
-from ._shapes import mapped_first, shares_memory
+from ._shapes import mapped_first
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from . import _lanes, _native, _settings
+from . import _native, _settings, _streams
 from ._methods import forced_method
-from ._recording import Recording, Step
+from ._recording import Launch, Recording
 from ._secrets import Wiping, wipe
 
 _DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
@@ -22,18 +22,18 @@ _DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.i
 
 @dataclass
 class _Plan:
-    steps: list[Step]
+    steps: list[Launch]
     arena_bytes: int
-    lanes: int
+    streams: int
 
     @functools.cached_property
     def words(self) -> Tensor:
         """The form that csrc/common/plan.h reads. A shape that comes only once never needs it."""
-        placements = _lanes.place(self.steps, self.lanes)
+        placements = _streams.place(self.steps, self.streams)
         awaited = {j for placement in placements for j in placement.waits}
-        words = [int(any(placement.lane for placement in placements))]
-        for i, (step, (lane, waits)) in enumerate(zip(self.steps, placements, strict=True)):
-            words += (lane, len(waits), *waits, i + 1 if i in awaited else 0)
+        words = [int(any(placement.stream for placement in placements))]
+        for i, (step, (stream, waits)) in enumerate(zip(self.steps, placements, strict=True)):
+            words += (stream, len(waits), *waits, i + 1 if i in awaited else 0)
             words += (step.kernel, step.isa, len(step.params), *map(int, step.params))
             for operands in (step.outputs, step.inputs):
                 words.append(len(operands))
@@ -61,8 +61,8 @@ def run(label: Hashable, composition: Callable[[], None], tensors: Sequence[Tens
         with Recording(tensors) as recording, Wiping():
             composition()
         if recording.steps:
-            lanes = settings.lanes if device.type == "cuda" else 1
-            slot[:] = [_Plan(recording.steps, recording.arena_bytes, lanes)]
+            streams = settings.streams if device.type == "cuda" else 1
+            slot[:] = [_Plan(recording.steps, recording.arena_bytes, streams)]
         return
     plan = slot[0]
     arena = torch.empty(plan.arena_bytes, dtype=torch.uint8, device=device)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._shapes import Footprint, Shape
+from ._memory import Footprint
+from ._shapes import Shape
 
 _MOST_STEPS = 500  # More come from many chunks, whose work hides the host's.
 _ARENA, _ARENA_STEP = 0, 256
@@ -30,7 +31,7 @@ class Operand:
         return Footprint.at(self.offset, self.shape, self.strides, self.dtype.itemsize)
 
 
-class Step(NamedTuple):
+class Launch(NamedTuple):
     kernel: int
     isa: int
     params: Sequence[int]
@@ -53,7 +54,7 @@ class Recording:
     """A scope. Afterwards `steps` is the plan, or empty if no plan can hold what happened."""
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[Launch] = []
         self.arena_bytes = 0
         self._regions = [_Region(_addresses(t), i, 0) for i, t in enumerate(tensors, _ARENA + 1)]
         self._top = 0
@@ -88,7 +89,7 @@ class Recording:
         outputs: Sequence[Tensor],
         inputs: Sequence[Tensor],
     ) -> None:
-        step = Step(kernel, isa, params, [], [])
+        step = Launch(kernel, isa, params, [], [])
         for operands, tensors in ((step.outputs, outputs), (step.inputs, inputs)):
             for tensor in tensors:
                 if (place := self._locate(tensor)) is None:

@@ -88,13 +88,13 @@ def tune(
             bar.set_description_str(f"{kem.name}, {name}")
             clock = Clock((start + seconds - time.monotonic()) / (len(names) - done), tick)
             trial = Trial(exchanges, name, one_key)
-            results[name] = found = Search(trial, goal, clock, triton).run()
+            results[name], settings = Search(trial, goal, clock, triton).run()
             if save:
-                batch = found.after.batch
+                batch = results[name].after.batch
                 most = tuning_file.MOST_ROWS if goal.saturates else batch * _REACH
                 key = tuning_file.device_key(device), tuning_file.build_key(), kem.name, name
                 rows = batch, max(batch // _REACH, 1), most
-                tuning_file.add(tuning_file.Entry(*key, trial.one_key, *rows, found.settings))
+                tuning_file.add(tuning_file.Entry(*key, trial.one_key, *rows, settings))
     path = tuning_file.path() if save else None
     return Tuning(kem.name, hardware(device), goal.name, latency_budget, one_key, results, path)
 

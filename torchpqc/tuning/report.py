@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..ops._settings import DEFAULTS, Settings
 from .objectives import Measurement
 
 _SIDES = {"Alice": ("keygen", "decapsulate"), "Bob": ("encapsulate",)}
@@ -14,7 +13,7 @@ class Tuned(NamedTuple):
     before: Measurement  # With the defaults, at the fixed batch.
     untuned: Measurement  # With the defaults, at the chosen batch.
     after: Measurement
-    settings: Settings
+    settings: str  # Those that differ from the defaults.
     complete: bool  # Whether there was time to try every setting.
 
 
@@ -70,16 +69,14 @@ class Tuning:
         rows = [["", "latency l, ms", "throughput c, /s", "l/c", "rows", "settings"]]
         notes = []
         for name, (before, untuned, after, settings, complete) in self.operations.items():
-            gain = f" ({after.throughput / untuned.throughput - 1:+.0%} c)" * (settings != DEFAULTS)
+            gain = f" ({after.throughput / untuned.throughput - 1:+.0%} c)" * bool(settings)
             batches = f"{before.batch:,} -> {after.batch:,}"
-            rows.append(
-                [*_row(name, before, after), batches, (settings.changes() or "the defaults") + gain]
-            )
+            rows.append([*_row(name, before, after), batches, (settings or "the defaults") + gain])
             if not complete:
                 notes.append(f"{name} had no time to try every setting: give it more seconds.")
             if self.latency_budget and after.latency > self.latency_budget:
                 notes.append(f"{name} misses the latency budget.")
-            if "triton" in dict(settings.methods).values():
+            if "=triton" in settings:
                 notes.append(f"{name} gets its Triton methods only with TORCHPQC_ALLOW_TRITON=1.")
         rows += [[*_row(name, *side), "", ""] for name, side in self.sides.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from ..ops._methods import methods
-from ..ops._settings import DEFAULTS, MOST_LANES, Settings
+from ..ops._settings import DEFAULTS, MOST_STREAMS, Settings
 from .objectives import Measurement, Objective
 from .report import Tuned
 from .trials import Trial
@@ -64,10 +64,10 @@ class Search:
         self.rungs: list[Measurement] = []
         self.complete = True  # Whether time allowed every duel.
 
-    def run(self) -> Tuned:
+    def run(self) -> tuple[Tuned, Settings]:
         if not self.clock.fits(_LEAST_EXCHANGES * self.trial.exchanges.seconds):
             only = self.trial.once()
-            return Tuned(only, only, only, DEFAULTS, complete=False)
+            return Tuned(only, only, only, "", complete=False), DEFAULTS
         changes = list(self.changes())
         self.climb(self.clock.seconds / (_CALLS + _CALLS_FOR_A_CHANGE * len(changes)))
         fixed = Candidate(max(rung.batch for rung in self.rungs if rung.batch <= FIXED_BATCH))
@@ -87,7 +87,7 @@ class Search:
             best = self.winner(best, best._replace(batch=batch))
         # Afresh, since the samples that chose a winner flatter it.
         before, untuned, after = self.side_by_side([fixed, Candidate(best.batch), best])
-        return Tuned(before, untuned, after, best.settings, complete)
+        return Tuned(before, untuned, after, best.settings.changes(), complete), best.settings
 
     def improved(self, best: Candidate, changes: Sequence[Change]) -> Candidate:
         for change in changes:
@@ -135,7 +135,7 @@ class Search:
                 if name not in self.skipped | futile:
                     yield method(op, name)
         if device.type == "cuda":
-            yield from (setting("lanes", lanes) for lanes in range(1, MOST_LANES))
+            yield from (setting("streams", streams) for streams in range(1, MOST_STREAMS))
             for factor in (2, 1 / 2, 4, 1 / 4, 16):
                 yield setting("few_states", int(DEFAULTS.few_states * factor))
         yield from (setting("chunk", chunk) for chunk in _CHUNKS[device.type])

@@ -1,12 +1,12 @@
 #include <map>
 
-#include "common/lanes.h"
 #include "common/launch.cuh"
+#include "common/streams.h"
 
 namespace torchpqc {
 
 // Each of the caller's streams has its own, since a side stream stays in any capture that it joins.
-struct Lanes::Kit {
+struct Streams::Kit {
   std::mutex mutex;
   const int device;
   cudaStream_t streams[kMost];
@@ -19,8 +19,8 @@ struct Lanes::Kit {
     int priority = 0;  // A capture may not allow the question.
     if (capture == cudaStreamCaptureStatusNone)
       check_cuda(cudaStreamGetPriority(streams[0], &priority));
-    for (int lane = 1; lane < kMost; ++lane) {
-      check_cuda(cudaStreamCreateWithPriority(&streams[lane], cudaStreamNonBlocking, priority));
+    for (int place = 1; place < kMost; ++place) {
+      check_cuda(cudaStreamCreateWithPriority(&streams[place], cudaStreamNonBlocking, priority));
     }
     check_cuda(cudaEventCreateWithFlags(&boundary, cudaEventDisableTiming));
     for (cudaEvent_t& event : marks) {
@@ -29,7 +29,7 @@ struct Lanes::Kit {
   }
 };
 
-Lanes::Kit& Lanes::kit_of(Stream main) {
+Streams::Kit& Streams::kit_of(Stream main) {
   static std::mutex mutex;
   static auto& kits = *new std::map<std::pair<int, void*>, Kit>;  // Other threads may outlive main.
   const std::scoped_lock lock(mutex);
@@ -37,32 +37,32 @@ Lanes::Kit& Lanes::kit_of(Stream main) {
   return kits.try_emplace({main.device, main.handle}, main).first->second;
 }
 
-Lanes::Lanes(Stream main) : kit_(kit_of(main)), lock_(kit_.mutex) {
+Streams::Streams(Stream main) : kit_(kit_of(main)), lock_(kit_.mutex) {
   check_cuda(cudaEventRecord(kit_.boundary, kit_.streams[0]));
 }
 
 // These calls fail only where the context or the capture is lost, which the next launch reports.
-Lanes::~Lanes() {
-  for (int lane = 1; lane < kMost; ++lane) {
-    if (!started_[lane]) continue;
-    cudaEventRecord(kit_.boundary, kit_.streams[lane]);
+Streams::~Streams() {
+  for (int place = 1; place < kMost; ++place) {
+    if (!started_[place]) continue;
+    cudaEventRecord(kit_.boundary, kit_.streams[place]);
     cudaStreamWaitEvent(kit_.streams[0], kit_.boundary);
   }
 }
 
-Stream Lanes::stream(int lane) {
-  if (!std::exchange(started_[lane], true)) {
-    check_cuda(cudaStreamWaitEvent(kit_.streams[lane], kit_.boundary));
+Stream Streams::at(int place) {
+  if (!std::exchange(started_[place], true)) {
+    check_cuda(cudaStreamWaitEvent(kit_.streams[place], kit_.boundary));
   }
-  return {kit_.device, kit_.streams[lane]};
+  return {kit_.device, kit_.streams[place]};
 }
 
-void Lanes::mark(int lane, int mark) {
-  check_cuda(cudaEventRecord(kit_.marks[mark], kit_.streams[lane]));
+void Streams::mark(int place, int mark) {
+  check_cuda(cudaEventRecord(kit_.marks[mark], kit_.streams[place]));
 }
 
-void Lanes::await(int lane, int mark) {
-  check_cuda(cudaStreamWaitEvent(kit_.streams[lane], kit_.marks[mark]));
+void Streams::await(int place, int mark) {
+  check_cuda(cudaStreamWaitEvent(kit_.streams[place], kit_.marks[mark]));
 }
 
 }  // namespace torchpqc

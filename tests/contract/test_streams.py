@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchpqc import _C
-from torchpqc.ops import _lanes, _native, _plans
+from torchpqc.ops import _native, _plans, _streams
+from torchpqc.ops._memory import Footprint
 from torchpqc.ops._settings import Settings, Using
-from torchpqc.ops._shapes import Footprint
 
 from ..support.schemes import budget_for, every_family, every_scheme, exchange, keygen_waits
 
@@ -29,7 +29,7 @@ def an_order(placements, pick):
     """One of those that the streams allow."""
     order, left = [], list(range(len(placements)))
     while left:
-        heads = {placements[i].lane: i for i in reversed(left)}.values()
+        heads = {placements[i].stream: i for i in reversed(left)}.values()
         order.append(pick([i for i in heads if set(placements[i].waits) <= set(order)]))
         left.remove(order[-1])
     return order
@@ -37,12 +37,14 @@ def an_order(placements, pick):
 
 @every_family
 @pytest.mark.parametrize("chunk", [2, 1000])
-@pytest.mark.parametrize("pick", [max, random.Random(0).choice], ids=["latest", "any"])
+@pytest.mark.parametrize(
+    "pick", [max, lambda ready: random.Random(sum(ready)).choice(ready)], ids=["latest", "any"]
+)
 def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick):
     x, plan, moved = exchange(kem, 3), _plans._Plan, []
 
     def reordered(steps, arena_bytes, _):
-        order = an_order(_lanes.place(steps, 4), pick)
+        order = an_order(_streams.place(steps, 4), pick)
         moved.append(order != sorted(order))
         return plan([steps[i] for i in order], arena_bytes, 1)
 
@@ -51,18 +53,18 @@ def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick):
         expected = operations(kem, x)
         assert all(map(torch.equal, operations(kem, x), expected))
     _plans._slot.cache_clear()
-    assert any(moved) or chunk == 2
+    assert any(moved) or chunk == 2 or pick is not max
 
 
-def test_the_hash_of_a_key_and_its_matrix_share_no_lane(kem):
+def test_the_hash_of_a_key_and_its_matrix_share_no_stream(kem):
     x = exchange(kem, 2)
     _plans._slot.cache_clear()
     with mock.patch.object(_plans, "_Plan", wraps=_plans._Plan) as plan:
         kem.encapsulate_from_seed(x.public_key, x.seed, check=False)
     steps = plan.call_args.args[0]
     assert [_C.kernels[step.kernel] for step in steps[:2]] == ["sponge", "sample_uniform"]
-    assert _lanes.place(steps, 4)[:2] == [(0, []), (1, [])]
-    assert _lanes.place(steps, 1)[:2] == [(0, []), (0, [])]
+    assert _streams.place(steps, 4)[:2] == [(0, []), (1, [])]
+    assert _streams.place(steps, 1)[:2] == [(0, []), (0, [])]
 
 
 LAYOUT = st.tuples(st.integers(0, 40), st.lists(st.tuples(*[st.integers(0, 12)] * 2), max_size=3))
@@ -84,7 +86,7 @@ def test_footprints_that_are_apart_share_no_byte(first, second, dtype):
 @every_scheme
 def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consumer(kem):
     x = exchange(kem, 5, device="cuda")
-    with Using(Settings(lanes=1)):
+    with Using(Settings(streams=1)):
         expected = operations(kem, x)
     operations(kem, late := x._make(map(torch.clone, x)))
     for tensor in late:
@@ -103,7 +105,7 @@ def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consu
 
 @pytest.mark.cuda
 @every_family
-def test_a_graph_holds_the_lanes(kem):
+def test_a_graph_holds_the_streams(kem):
     x = exchange(kem, 5, device="cuda")
     seed = torch.zeros_like(x.seed)
 

@@ -7,18 +7,18 @@
 
 namespace torchpqc {
 
-// A scope. Lane 0 is the caller's stream. The others start after what it held when the scope
+// A scope. Stream 0 is the caller's. The others start after what it held when the scope
 // began, and it waits for them when the scope ends, so that the caller sees a single stream.
-class Lanes {
+class Streams {
  public:
   static constexpr int kMost = 4, kMostMarks = 64;
 
-  explicit Lanes(Stream main);
-  ~Lanes();
+  explicit Streams(Stream main);
+  ~Streams();
 
-  Stream stream(int lane);
-  void mark(int lane, int mark);  // Stands for all that the lane has been given so far.
-  void await(int lane, int mark);
+  Stream at(int place);
+  void mark(int place, int mark);  // Stands for all that the stream has been given so far.
+  void await(int place, int mark);
 
  private:
   struct Kit;

@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     detail: str
 
 
-class Plan(NamedTuple):
+class Scope(NamedTuple):
     device: torch.device
     schemes: Sequence[KEM]  # Empty for each check's own.
     scale: float  # Multiplies every count and duration.
