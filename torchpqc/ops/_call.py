@@ -96,6 +96,8 @@ class Call:
 
     def is_small(self, states_per_row: float) -> bool:
         """Whether its Keccak states are too few to fill a GPU with a thread each."""
+        if self.method is SHAPES_ONLY:  # An answer would bound a dynamic batch.
+            return False
         return math.prod(self.batch) * states_per_row < _settings.in_force().few_states
 
     def launch(self, kernel: str, *params: int) -> None:
