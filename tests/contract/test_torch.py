@@ -68,13 +68,24 @@ def test_compilation_neither_merges_nor_replays_draws(kem, device, mode):
         secrets = [kem.encapsulate(pk, check=check)[0] for check in (True, True, False, False)]
         filled = [torchpqc.fill_random_(pk.new_zeros(32)) for _ in range(2)]
         filled += [kem.keygen_seed(device=device) for _ in range(2)]
-        return torch.stack([row[:16] for row in keys + secrets + filled]) + 1, x.sin()
+        rows = [row[:16] for row in keys + secrets + filled]
+        return [torch.stack(rows[:5]) + 1, torch.stack(rows[5:]) + 1], x.sin()
 
     x, draws = torch.ones(4, device=device, requires_grad=True), []
     for _ in range(5):
         torch.compiler.cudagraph_mark_step_begin()
-        draws.append(step(x)[0].cpu())
+        draws += (rows.cpu() for rows in step(x)[0])
     assert distinct(*draws)
+
+
+@pytest.mark.cuda
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
+def test_the_documented_options_keep_a_long_stack_whole(kem):
+    @torch.compile(options={"triton.cudagraphs": True, "force_pointwise_cat": True}, fullgraph=True)
+    def step():
+        return torch.stack([kem.keygen(device="cuda").public_key[:16] for _ in range(10)]) + 1
+
+    assert distinct(*(step().cpu() for _ in range(5)))
 
 
 def test_compiled_code_still_checks_its_input(kem, device):
