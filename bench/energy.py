@@ -12,7 +12,7 @@ from .options import Options
 from .results import Figure
 from .workloads import EACH_FAMILY, OWN_KEYS, Workload, Workloads
 
-_SETTLING, _WINDOW, _POLL = 0.3, 0.7, 0.005  # Seconds. The counter moves some ten times a second.
+_SETTLING, _WINDOW, _POLL = 0.2, 0.6, 0.005  # Seconds. The counter moves some ten times a second.
 
 
 def watts(millijoules: Callable[[], int], busy: Callable[[], None]) -> float:

@@ -15,7 +15,7 @@ from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads, rand
 
 _HQC_BITS = 17669
 _MOST_CPU_N, _MOST_BATCHED_N = 4096, 8192
-_TUNING_SECONDS = 6, 15  # For the paper's objective, and for throughput.
+_TUNING_SECONDS = 4, 14  # For the paper's objective, and for throughput.
 
 
 def _named(*words: str) -> list[str]:

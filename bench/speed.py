@@ -18,7 +18,8 @@ from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads
 
 _TYPICAL = EACH_FAMILY[:3]  # Those with short rows.
 _MOST_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
-_PEER_ROWS = 16  # They take a row at a time, so few rows only help them: their keys stay in cache.
+# They take a row at a time, so few rows only help them: their keys stay in cache.
+_PEER_ROWS, _PEER_BYTES = 16, 2**18
 _LATENCY_RUNS, _LATENCY_SPAN = 200, 0.2
 
 
@@ -112,14 +113,14 @@ def against_peers(options: Options) -> Iterator[Figure]:
     places = [(label, device, threads) for label, device in options.devices().items()]
     places += [("CPU, 1 thread", torch.device("cpu"), 1)] * (threads > 1)
     for kem in options.kems(EACH_FAMILY[:5]):
+        on = {device: Workloads(kem, device) for _, device, _ in places}
         for label, device, count in places:
-            workloads, most = Workloads(kem, device), options.rows(262_144, 1024 * count, device)
+            most = options.rows(262_144, 1024 * count, device)
             with _threads(count):
                 for name in filter(options.wants, OWN_KEYS):
-                    work = (workloads if options.batch else workloads.saturating)(name, most)
+                    work = (on[device] if options.batch else on[device].saturating)(name, most)
                     yield work.rate(f"{kem.name}, {label}")
-        for package, theirs in peers(
-            kem.name, min(options.batch or _PEER_ROWS, _PEER_ROWS)
-        ).items():
+        rows = min(options.batch or _PEER_ROWS, _PEER_ROWS, _PEER_BYTES // kem.public_key_bytes + 1)
+        for package, theirs in peers(kem.name, rows).items():
             for work in options.chosen(theirs):
                 yield work.rate(f"{kem.name}, {package}")

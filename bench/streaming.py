@@ -41,7 +41,7 @@ def _workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator
     ss, ct = kem.encapsulate(pk)
 
     def room(like: Tensor) -> Tensor:
-        return torch.zeros(like.shape, dtype=torch.uint8, pin_memory=pinned)
+        return torch.empty(like.shape, dtype=torch.uint8, pin_memory=pinned)
 
     def workload(name: str, inputs: list[Tensor], results: list[Tensor], check: Any) -> Workload:
         hosted = [room(tensor).copy_(tensor) for tensor in inputs]
@@ -54,7 +54,8 @@ def _workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator
         )
 
     yield workload("encapsulate", [pk], [ss, ct], lambda *sent: own.opens(sk, Encapsulation(*sent)))
-    yield workload("decapsulate", [sk, ct], [ss], kem.decapsulate(sk, ct).equal)
+    if pinned:  # The host's copies bound the others, as they do encapsulation.
+        yield workload("decapsulate", [sk, ct], [ss], kem.decapsulate(sk, ct).equal)
 
 
 def host_to_host(options: Options) -> Iterator[Figure]:

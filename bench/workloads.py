@@ -1,6 +1,7 @@
 """The calls of a KEM that get timed, each with a check of its result."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -26,8 +27,8 @@ OWN_KEYS = ("keygen", "encapsulate", "decapsulate")
 ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
 
 _MOST_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
-_LONG_CALL = {"cuda": 0.02, "cpu": 0.05}
-_LONGEST_CALL = 0.25
+# Seconds. A call that is long gets no more rows, unless they still raise its rate by much.
+_LONG_CALL, _LONGEST_CALL = 0.012, 0.05
 
 
 class Workload(NamedTuple):
@@ -110,16 +111,12 @@ class Workloads:
 
     def saturating(self, name: str, most: int) -> Workload:
         """At `most_rows`, or at a quarter of that and so on where a call is long already."""
-        most, earlier = self.most_rows(name, most), 0.0
+        most, earlier = self.most_rows(name, most), math.inf
         for rows in [most >> shift for shift in range(0, most.bit_length(), 2)][::-1]:
             work = self(name, rows)
-            seconds = clock.once(work.call, self.device)[0]
-            if seconds < _LONGEST_CALL:  # Again, without the cost of a first call.
-                seconds = min(seconds, clock.once(work.call, self.device)[0])
-            patience, still_gaining = clock.effort.get().patience, seconds < 3 * earlier
-            if seconds > patience * (
-                _LONGEST_CALL if still_gaining or not earlier else _LONG_CALL[self.device.type]
-            ):
+            seconds = min(clock.once(work.call, self.device)[0] for _ in range(2))
+            enough = _LONGEST_CALL if seconds < 2.5 * earlier else _LONG_CALL
+            if seconds > enough * clock.effort.get().patience:
                 break
             earlier = seconds
         return work
