@@ -128,8 +128,9 @@ def tuned_beside_fixed(run: Run) -> Canvas:
             ]
             figures.append(Figure(subject, "", 0, [*ratios, ratios[0] / ratios[1]][i], "%"))
         _bars(panel, figures, [{"color": _GPU}] * len(figures))
-        panel.axvline(1, color="black", linewidth=0.6)
+        panel.axvline(1, color="black", linewidth=0.6, zorder=0)
         panel.margins(x=0.25)
+        panel.locator_params(axis="x", nbins=4)
         panel.set(title=titles[i], xlabel="tuned over fixed")
     return canvas
 

@@ -57,13 +57,19 @@ def test_the_table_of_sizes(kem):
     assert f"| `{kem.name}` | {kem.status} | {sizes} |" in (ROOT / "docs/schemes.md").read_text()
 
 
-def test_the_headline_figures_are_those_of_the_full_table():
-    full = (ROOT / "docs/performance.md").read_text().replace(" M/s", "")
-    rows = re.findall(r"^\| \S+ \| [\d,]+ \|.*", PAGES[0].read_text(), re.MULTILINE)
-    assert rows
+def test_the_headline_figures_are_those_of_the_full_tables():
+    full = re.sub(r" \(\S+\)", "", (ROOT / "docs/performance.md").read_text())
+    rows = re.findall(r"^\| \S+ \| [\d.]+ \w/s.*", PAGES[0].read_text(), re.MULTILINE)
+    assert len(rows) == 5
     assert [row for row in rows if row not in full] == []
-    quoted = re.findall(
-        r"`([\w-]+)` (?:makes keys at|at|takes)\s([\d.]+ \S*s)", PAGES[0].read_text()
-    )
-    assert len(quoted) == 3
-    assert all(re.search(rf"\| {name} \|.* {figure} \|", full) for name, figure in quoted)
+    (streamed,) = re.findall(r"encapsulates at (\S+ M/s)", PAGES[0].read_text())
+    assert f"pinned, with out | 2,000,000 | {streamed} |" in full
+
+
+@every_page
+def test_links_to_sections_lead_somewhere(page):
+    for target, section in re.findall(r"\]\(([\w./]*)#([\w-]+)\)", page.read_text()):
+        headings = re.findall(
+            r"^#+ (.+)", (page.parent / (target or page)).read_text(), re.MULTILINE
+        )
+        assert section in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
