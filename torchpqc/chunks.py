@@ -78,7 +78,8 @@ def run(
     # An op may copy an awkward operand. No op reads more than the key, or than the rest.
     if key is not None and (_is_awkward(key) if scheme.copies_keys else key.stride(-1) != 1):
         key_bytes += key.shape[-1]
-    row_bytes += 1 + sum(tensor.shape[-1] for tensor in tensors if _is_awkward(tensor))
+    row_bytes += sum(tensor.shape[-1] for tensor in tensors if _is_awkward(tensor))
+    row_bytes += 1  # It is a divisor below, and keygen's may be zero.
     keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
     sizes = (key_bytes, row_bytes) if math.prod(keys) < rows else (0, key_bytes + row_bytes)
     budget = scratch_budget(tensors[-1].device, *sizes)

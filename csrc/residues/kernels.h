@@ -1,7 +1,7 @@
 // Noise, and residues as LWE schemes send them: each in the bits of q - 1, most significant first.
 // A message has 0 to 4 bits for each residue, least significant first.
 //
-// Most kernels are a function item(row, i) for each i below `items`.
+// On a GPU, most kernels are a function item(row, i) for each i below `items`.
 #pragma once
 
 #include "common/secret.h"
