@@ -33,6 +33,10 @@ if platform.machine() == "x86_64":
         "-mprefer-vector-width=512",
     ]
 OLDEST_GPU = 80
+# Nobody can wipe local memory, yet ptxas spills to it to fit more blocks on a multiprocessor.
+# A file in which it does so is compiled again, with all the registers that there are.
+NO_SPILLS = "-Xptxas=--warn-on-local-memory-usage,--warning-as-error"
+ALL_REGISTERS = "-Xptxas=--warn-on-local-memory-usage,--minnctapersm=1,--override-directive-values"
 
 
 class Build:
@@ -40,15 +44,20 @@ class Build:
 
     def __init__(self, folder: Path = ROOT / "build" / "native") -> None:
         self.folder = folder
+        compiling = "$tool {} -MD -MF $out.d $in -o $out"
+        first, second = (compiling.format(flags) for flags in (NO_SPILLS, ALL_REGISTERS))
+        depending = "  depfile = $out.d\n  deps = gcc\n  description = $out"
         self._lines = [
-            "rule compile\n  command = $tool -MD -MF $out.d $in -o $out",
-            "  depfile = $out.d\n  deps = gcc\n  description = $out",
+            f"rule compile\n  command = {compiling.format('')}\n{depending}",
+            f"rule cuda\n  command = {first} 2>$out.log && cat $out.log || {second}\n{depending}",
             "rule link\n  command = $tool $in $libraries -o $out\n  description = $out",
         ]
 
-    def compile(self, source: Path, command: list[str], suffix: str = ".o") -> Path:
+    def compile(
+        self, source: Path, command: list[str], suffix: str = ".o", rule: str = "compile"
+    ) -> Path:
         target = f"{source.parent.name}/{source.stem}{suffix}"
-        self._add(target, "compile", [source], tool=[*command, f"-I{CSRC}"])
+        self._add(target, rule, [source], tool=[*command, f"-I{CSRC}"])
         return self.folder / target
 
     def link(self, name: str, objects: Iterable[Path], flags: list[str]) -> Path:
@@ -144,7 +153,7 @@ def _cuda_kernels(build: Build, nvcc: Path, gpus: list[str]) -> list[Path]:
         number = gpu.removesuffix("+PTX").replace(".", "")
         codes = [f"sm_{number}"] + [f"compute_{number}"] * gpu.endswith("+PTX")
         command += [f"-gencode=arch=compute_{number},code={code}" for code in codes]
-    return [build.compile(source, command) for source in sorted(CSRC.glob("*/*.cu"))]
+    return [build.compile(source, command, rule="cuda") for source in sorted(CSRC.glob("*/*.cu"))]
 
 
 def _package_folder(name: str) -> Path:

@@ -6,7 +6,7 @@ import pytest
 
 import native_build
 
-from .support.tools import nvcc, program
+from .support.tools import cuobjdump, nvcc, program
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,27 @@ def test_the_runtime_is_found_behind_a_wrapper(tmp_path):
     wrapper.chmod(0o755)
     folders = native_build.library_folders(wrapper)
     assert any((folder / "libcudart_static.a").exists() for folder in folders)
+
+
+CRAMPED = """
+__global__ void __launch_bounds__(128, 16) cramped(int* x, int n) {
+  int held[64];
+  for (int i = 0; i < 64; ++i) held[i] = x[threadIdx.x + 128 * i];
+  while (n--) for (int i = 0; i < 64; ++i) held[i] *= held[(i + 1) % 64];
+  for (int i = 0; i < 64; ++i) x[threadIdx.x + 128 * i] = held[i];
+}
+"""
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("rule", "spills"), [("compile", True), ("cuda", False)])
+def test_a_kernel_that_would_spill_gets_more_registers(tmp_path, rule, spills):
+    (source := tmp_path / "cramped.cu").write_text(CRAMPED)
+    build = native_build.Build(tmp_path / "build")
+    command = [*native_build.nvcc_command(nvcc()), "-c", "-arch=sm_80"]
+    built = build.compile(source, command, rule=rule)
+    build.run()
+    assert ("STACK:0 " not in cuobjdump(built, "--dump-resource-usage")) == spills
 
 
 @pytest.mark.host

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,10 @@ def vectors(*path):
     if not (folder := os.environ.get("TORCHPQC_VECTORS")):
         pytest.skip("TORCHPQC_VECTORS does not name a folder of official test vectors")
     return Path(folder, *path)
+
+
+def cuobjdump(binary, *options):
+    if not (tool := nvcc().with_name("cuobjdump")).exists():
+        missing("cuobjdump is not beside nvcc")
+    command, env = [tool, *options, binary], os.environ | {"NVDISASM_PATH": str(tool.parent)}
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
