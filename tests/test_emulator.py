@@ -39,10 +39,10 @@ def test_the_cases_reach_every_kernel(emulator):
         ("concat", "bytes/cuda.cu", "at = lane; at < bytes", "at = lane; at <= bytes", "poison"),
         ("concat", "bytes/cuda.cu", "(16, bytes, addresses...)", "(16, bytes)", "misaligned"),
         (
-            "ntt",
-            "ntt/poly.cuh",
-            "= f.c[i];\n    __syncwarp();",
-            "= f.c[i];",
+            "pack",
+            "encode/warp.cuh",
+            "return;\n      __syncwarp();",
+            "return;",
             "order of the threads",
         ),
         (

@@ -9,7 +9,7 @@ import torch
 from torchpqc import from_bytes, ops, reference, to_bytes
 
 from .support.backends import on_every_backend
-from .support.cases import POLY, Case, u8
+from .support.cases import BY_OP, POLY, Case, u8
 
 Q = 3329
 
@@ -44,6 +44,18 @@ def test_transforms_multiply_in_the_ring(backend):
     a_hat, b_hat = ops.ntt(torch.stack([a, b]).to(backend.device))
     result = ops.intt(ops.ntt_mul(a_hat, b_hat))
     assert result.tolist() == ((product[:256] - product[256:]) % Q).tolist()
+
+
+@on_every_backend("ntt", "intt", "kpke_keygen", "kpke_encrypt")
+def test_unreduced_sums_hold_the_most_extreme_inputs(backend):
+    extremes = torch.tensor([[-(2**15)] * 2, [2**15 - 1] * 2, [-1, 255], [2**15 - 1, -(2**15)]])
+    f = extremes.repeat(1, 128).to(backend.device, torch.int16)
+    for op in ("ntt", "intt"):
+        Case(op, POLY).verify(f)
+    for case in (BY_OP["kpke_keygen"][-1], BY_OP["kpke_encrypt"][-1]):
+        matrix, *others = case.inputs((4,), backend.device)
+        assert matrix.shape[1] == 4
+        case.verify(f[:, None, None].expand_as(matrix).contiguous(), *others)
 
 
 @on_every_backend("shake256")

@@ -15,6 +15,7 @@ namespace torchpqc {
 constexpr int kWarp = 32;
 constexpr uint32_t kWholeWarp = 0xffffffff;
 constexpr int kBlock = 128;
+constexpr int64_t kMostBlocks = 65535;      // Along y and z.
 constexpr int kMostSharedBytes = 99 << 10;  // What every supported GPU allows a block.
 
 inline void check_cuda(cudaError_t status) {
@@ -41,6 +42,8 @@ struct Grid {
   int shared_bytes = 0;   // For ptx::dynamic_shared().
 };
 
+constexpr Grid kWarpPerRow{.threads = kWarp};
+
 template <class Kernel>
 void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid grid) {
   const int64_t units = int64_t(kernel.rows) * grid.threads;
@@ -61,6 +64,12 @@ void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid 
 TORCHPQC_DEVICE uint32_t row_of_thread(const Batch& batch, int shift = 0) {
   const uint32_t row = blockIdx.x * (blockDim.x >> shift) + (threadIdx.x >> shift);
   return row < batch.rows ? row : batch.rows - 1;
+}
+
+// The row of a warp in a block of kBlock threads, which may be past the end of the batch. The
+// shuffle shows the compiler that all lanes agree, so that they share the work on addresses.
+TORCHPQC_DEVICE uint32_t row_of_warp() {
+  return blockIdx.x * (kBlock / kWarp) + __shfl_sync(kWholeWarp, threadIdx.x / kWarp, 0);
 }
 
 // The OR of x over each group of 2^shift neighbouring lanes.

@@ -24,6 +24,23 @@ __device__ __forceinline__ void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// The same for the first 16 columns of a and rows of b.
+__device__ __forceinline__ void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[2], uint32_t b) {
+  asm("mma.sync.aligned.m16n8k16.row.col.s32.s8.u8.s32"
+      " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(b));
+}
+
+// The same as the first, with the signs on the other side.
+__device__ __forceinline__ void mma_u8_s8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0,
+                                          uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 // The same for 16 x 256 and 256 x 8 bits, with 32 in place of four bytes: c += popcount(a & b).
 __device__ __forceinline__ void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0,
                                          uint32_t b1) {
@@ -31,6 +48,12 @@ __device__ __forceinline__ void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Transposes 8 x 8 halves of words. Lane 4g + q has columns 2q and 2q + 1 of row g.
+__device__ __forceinline__ uint32_t transpose_halves(uint32_t x) {
+  asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
+  return x;
 }
 
 constexpr bool kHasClmad = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1303;
@@ -50,6 +73,11 @@ __device__ __forceinline__ void copy_async(uint64_t* to, const uint64_t* from) {
 }
 
 __device__ __forceinline__ void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// Starts to bring the 128 bytes around an address into the L2 cache.
+__device__ __forceinline__ void prefetch(const void* from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
 
 // The block's Grid::shared_bytes, at a multiple of 16.
 __device__ __forceinline__ uint64_t* dynamic_shared() {

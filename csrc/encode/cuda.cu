@@ -1,58 +1,62 @@
-#include "encode/encode.cuh"
+#include "ntt/modular.cuh"
 
 namespace torchpqc {
 namespace {
 
 template <int D>
 __global__ void __launch_bounds__(kBlock) pack_polys(const Pack k) {
-  const Team team(k);
-  pack<D>(team, k.out[team.row], low_bits<D>(team.load(k.in[team.row])));
+  const Warp warp;
+  if (warp.row >= k.rows) return;
+  warp.pack<D>(k.out[warp.row], low_bits<D>(warp.load(k.in[warp.row])));
 }
 
 template <int D>
 __global__ void __launch_bounds__(kBlock) unpack_polys(const Unpack k) {
-  const Team team(k);
-  team.store(k.out[team.row], unpack<D>(team, k.in[team.row]));
+  const Warp warp;
+  if (warp.row >= k.rows) return;
+  warp.store(k.out[warp.row], warp.unpack<D>(k.in[warp.row]));
 }
 
 template <int D>
 __global__ void __launch_bounds__(kBlock) compress_polys(const Compress k) {
-  const Team team(k);
-  const Poly f = team.load(k.in[team.row]);
-  team.store(k.out[team.row],
-             k.inverse ? decompress<D>(low_bits<D>(f)) : compress<D>(canonical(f)));
+  const Warp warp;
+  if (warp.row >= k.rows) return;
+  const Poly f = warp.load(k.in[warp.row]);
+  warp.store(k.out[warp.row], k.inverse ? decompress<D>(low_bits<D>(f)) : compress<D>(f));
 }
 
 __global__ void __launch_bounds__(kBlock) is_reduced(const IsReduced k) {
-  const Team team(k);
-  const uint8_t* bytes = k.in[team.row];
+  const Warp warp;
+  if (warp.row >= k.rows) return;
+  const uint8_t* bytes = k.in[warp.row];
   uint32_t room = 0;  // Gets its top bit from a value of q or more.
+#pragma unroll 3
   for (int j = 0; j < k.polys; ++j) {
-    const Poly f = unpack<12>(team, bytes + j * packed_bytes(12));
+    const Poly f = warp.unpack<12>(bytes + j * packed_bytes(12));
 #pragma unroll
     for (const int32_t x : f.c) room |= kQ - 1 - x;
   }
-  room = or_lanes(room, 4);
-  if (team.lane == 0) *k.out[team.row] = 1 - (room >> 31);
+  const uint32_t faults = __reduce_add_sync(kWholeWarp, room >> 31);
+  if (warp.lane == 0) *k.out[warp.row] = (faults - 1) >> 31;
 }
 
 }  // namespace
 
 void Pack::cuda(Stream stream) const {
   with_constant<1, kMaxPackedBits>(
-      bits, [&](auto d) { launch(pack_polys<d.value>, *this, stream, kTeamPerRow); });
+      bits, [&](auto d) { launch(pack_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 
 void Unpack::cuda(Stream stream) const {
   with_constant<1, kMaxPackedBits>(
-      bits, [&](auto d) { launch(unpack_polys<d.value>, *this, stream, kTeamPerRow); });
+      bits, [&](auto d) { launch(unpack_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 
 void Compress::cuda(Stream stream) const {
   with_constant<1, kMaxCompressedBits>(
-      bits, [&](auto d) { launch(compress_polys<d.value>, *this, stream, kTeamPerRow); });
+      bits, [&](auto d) { launch(compress_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 
-void IsReduced::cuda(Stream stream) const { launch(is_reduced, *this, stream, kTeamPerRow); }
+void IsReduced::cuda(Stream stream) const { launch(is_reduced, *this, stream, kWarpPerRow); }
 
 }  // namespace torchpqc

@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kBlock, 3) syndrome_tensor(const __grid_consta
 }
 
 void launch_slabs(const Syndrome& syndrome, Stream stream) {
-  constexpr int64_t kMostBlocks = 65535, kBlocksToFill = 1500, kAmortized = 16;
+  constexpr int64_t kBlocksToFill = 1500, kAmortized = 16;
   Slabs k{syndrome};
   if (k.matrix.stride != 0) k.group = 1;
   k.steps = (k.first % 64 + k.width + 255) / 256;

@@ -13,7 +13,9 @@ constexpr int mod_q(int64_t x) { return int((x % kQ + kQ) % kQ); }
 
 constexpr int power(int base, int exponent) {
   int result = 1;
-  while (exponent-- > 0) result = mod_q(result * base);
+  for (; exponent > 0; exponent /= 2, base = mod_q(base * base)) {
+    if (exponent % 2) result = mod_q(result * base);
+  }
   return result;
 }
 

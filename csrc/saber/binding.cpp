@@ -15,14 +15,14 @@ const Binding<SaberKeygen> keygen("saber_keygen", [](Call& call, SaberKeygen& k)
   const SaberParams p = take_set(call, k.set);
   call.output(k.b, {p.vector_bytes(p.ep)});
   call.output(k.s, {p.vector_bytes(p.es)});
-  call.input(k.matrix, {p.l * p.vector_bytes(p.eq)});
+  call.input(k.matrix, {p.matrix_bytes()});
   call.input(k.noise, {p.vector_bytes(p.mu)});
 });
 
 const Binding<SaberEncrypt> encrypt("saber_encrypt", [](Call& call, SaberEncrypt& k) {
   const SaberParams p = take_set(call, k.set);
   call.output(k.ciphertext, {p.ciphertext_bytes()});
-  call.input(k.matrix, {p.l * p.vector_bytes(p.eq)});
+  call.input(k.matrix, {p.matrix_bytes()});
   call.input(k.b, {p.vector_bytes(p.ep)});
   call.input(k.message, {packed_bytes(1)});
   call.input(k.noise, {p.vector_bytes(p.mu)});

@@ -18,13 +18,12 @@ TORCHPQC_DEVICE Fields<D, 8> element(const SaberWarp& warp, const uint8_t* vecto
 
 // Packs the top Kept of the low Bits bits of f + offset.
 template <int Bits, int Kept>
-TORCHPQC_DEVICE void pack_rounded(const SaberWarp& warp, uint8_t* to, const WarpPoly& f,
-                                  int offset) {
+TORCHPQC_DEVICE void pack_rounded(const SaberWarp& warp, uint8_t* to, const Poly& f, int offset) {
   const auto top = [&](uint32_t x) { return (x + offset) << (32 - Bits) >> (32 - Kept); };
   warp.pack<Kept>(to, map(top, f));
 }
 
-TORCHPQC_DEVICE WarpPoly shifted(const WarpPoly& f, int bits) {
+TORCHPQC_DEVICE Poly shifted(const Poly& f, int bits) {
   return map([&](uint32_t x) { return x << bits; }, f);
 }
 
@@ -43,7 +42,7 @@ TORCHPQC_DEVICE void round_product(const SaberWarp& warp, uint8_t* to, const uin
     for (int i = 0; i < p.l; ++i) {
       column[i] = warp.fields<p.eq>(matrix + (Transposed ? p.entry(j, i) : p.entry(i, j)));
     }
-    const WarpPoly s = binomial(bits);
+    const Poly s = binomial(bits);
     const Engine::Small small = visit(j, s);
 #pragma unroll
     for (int i = 0; i < p.l; ++i) Engine::add(warp, sums[i], small, column[i].unmasked());
@@ -57,11 +56,13 @@ TORCHPQC_DEVICE void round_product(const SaberWarp& warp, uint8_t* to, const uin
 
 template <int Set>
 __global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
-  constexpr int kEs = kSaberSets[Set].es;
+  constexpr SaberParams p = kSaberSets[Set];
+  constexpr int kEs = p.es;
   const SaberWarp warp;
   if (warp.row >= k.rows) return;
+  warp.prefetch<p.matrix_bytes()>(k.matrix);
   uint8_t* stored = k.s[warp.row];
-  const auto keep = [&](int j, const WarpPoly& s) {
+  const auto keep = [&](int j, const Poly& s) {
     warp.pack<kEs>(stored + j * packed_bytes(kEs), low_bits<kEs>(s));
     return Engine::prepare(warp, s);
   };
@@ -74,18 +75,19 @@ __global__ void __launch_bounds__(kBlock) saber_encrypt(const SaberEncrypt k) {
   constexpr int kEp = p.ep;
   const SaberWarp warp;
   if (warp.row >= k.rows) return;
+  warp.prefetch<p.matrix_bytes()>(k.matrix);
   const uint8_t* b = k.b[warp.row];
   uint8_t* c = k.ciphertext[warp.row];
   const auto m = warp.fields<1>(k.message[warp.row]);
   Sum by;
-  const auto times_b = [&](int j, const WarpPoly& y) {
+  const auto times_b = [&](int j, const Poly& y) {
     const auto b_j = element<kEp>(warp, b, j);
     const Engine::Small small = Engine::prepare(warp, y);
     Engine::add(warp, by, small, b_j.unmasked());
     return small;
   };
   round_product<Set, false>(warp, c, k.matrix[warp.row], k.noise[warp.row], times_b);
-  const WarpPoly v = Engine::total(warp, by) - shifted(m.unmasked(), p.ep - 1);
+  const Poly v = Engine::total(warp, by) - shifted(m.unmasked(), p.ep - 1);
   pack_rounded<p.ep, p.et>(warp, c + p.vector_bytes(p.ep), v, p.h1());
 }
 
@@ -99,18 +101,18 @@ __global__ void __launch_bounds__(kBlock) saber_decrypt(const SaberDecrypt k) {
   Sum us;
 #pragma unroll 1
   for (int j = 0; j < p.l; ++j) {
-    const WarpPoly u = element<p.ep>(warp, c, j).unmasked();
-    const WarpPoly s = element<p.es>(warp, stored, j).unmasked();
-    const WarpPoly low = signed_bits<(p.es < kSmallBits ? p.es : kSmallBits)>(s);
+    const Poly u = element<p.ep>(warp, c, j).unmasked();
+    const Poly s = element<p.es>(warp, stored, j).unmasked();
+    const Poly low = signed_bits<(p.es < kSmallBits ? p.es : kSmallBits)>(s);
     Engine::add(warp, us, Engine::prepare(warp, low), u);
     if constexpr (p.es >
                   kSmallBits) {  // The rest of s is zero in an honest key, but that is secret.
-      const WarpPoly high = map([](int32_t x) { return x >> kSmallBits; }, s - low);
+      const Poly high = map([](int32_t x) { return x >> kSmallBits; }, s - low);
       const auto small = Engine::prepare(warp, low_bits<p.ep - kSmallBits>(high));
       Engine::add(warp, us, small, shifted(u, kSmallBits));
     }
   }
-  const WarpPoly w = Engine::total(warp, us) - shifted(v.unmasked(), p.ep - p.et);
+  const Poly w = Engine::total(warp, us) - shifted(v.unmasked(), p.ep - p.et);
   pack_rounded<p.ep, 1>(warp, k.message[warp.row], w, p.h2());
 }
 

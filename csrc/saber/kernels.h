@@ -14,6 +14,7 @@ struct SaberParams {
   TORCHPQC_SHARED constexpr int h2() const { return (1 << (ep - 2)) - (1 << (ep - et - 1)) + h1(); }
   TORCHPQC_SHARED constexpr int vector_bytes(int bits) const { return l * packed_bytes(bits); }
   TORCHPQC_SHARED constexpr int entry(int i, int j) const { return (i * l + j) * packed_bytes(eq); }
+  TORCHPQC_SHARED constexpr int matrix_bytes() const { return l * vector_bytes(eq); }
   constexpr int ciphertext_bytes() const { return vector_bytes(ep) + packed_bytes(et); }
 };
 

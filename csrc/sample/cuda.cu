@@ -1,4 +1,4 @@
-#include "encode/encode.cuh"
+#include "encode/warp.cuh"
 #include "keccak/keccak.cuh"
 #include "sample/binomial.cuh"
 
@@ -105,8 +105,9 @@ __global__ void __launch_bounds__(kUniformBlock) uniform_by_thread_vartime(const
 
 template <int Eta>
 __global__ void __launch_bounds__(kBlock) sample_binomial(const SampleBinomial k) {
-  const Team team(k);
-  team.store(k.out[team.row], binomial(fields<2 * Eta>(team, k.in[team.row])));
+  const Warp warp;
+  if (warp.row >= k.rows) return;
+  warp.store(k.out[warp.row], binomial(warp.fields<2 * Eta>(k.in[warp.row])));
 }
 
 }  // namespace
@@ -121,7 +122,7 @@ void SampleUniform::cuda(Stream stream) const {
 
 void SampleBinomial::cuda(Stream stream) const {
   with_constant<1, kMaxEta>(
-      eta, [&](auto e) { launch(sample_binomial<e.value>, *this, stream, kTeamPerRow); });
+      eta, [&](auto e) { launch(sample_binomial<e.value>, *this, stream, kWarpPerRow); });
 }
 
 }  // namespace torchpqc

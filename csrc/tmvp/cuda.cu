@@ -10,15 +10,15 @@ __global__ void __launch_bounds__(kBlock) tmvp(const Tmvp k) {
   const Warp<Engine::kTileWords> warp;
   if (warp.row >= k.rows) return;
   const int16_t *matrix = k.matrix[warp.row], *vector = k.vector[warp.row];
-  const auto load = [&](const int16_t* from) { return warp.template fields<16>(from); };
   for (int first = 0; first < k.height; first += Height) {
     typename Engine::Sum sums[Height] = {};
     for (int j = 0; j < k.terms; ++j) {
-      const WarpPoly s = signed_bits<kSmallBits>(load(vector + j * kN).unmasked());
+      const Poly s = signed_bits<kSmallBits>(warp.load(vector + j * kN));
       Fields<16, 8> column[Height];  // Loaded ahead, so that the waits overlap.
 #pragma unroll
       for (int i = 0; i < Height; ++i) {
-        if (first + i < k.height) column[i] = load(matrix + k.entry(first + i, j));
+        if (first + i < k.height)
+          column[i] = warp.template fields<16>(matrix + k.entry(first + i, j));
       }
       const auto small = Engine::prepare(warp, s);
 #pragma unroll
@@ -30,8 +30,7 @@ __global__ void __launch_bounds__(kBlock) tmvp(const Tmvp k) {
     for (int i = 0; i < Height; ++i) {
       if (first + i >= k.height) break;
       const auto reduce = [&](int32_t x) { return x & ((1 << k.bits) - 1); };
-      warp.template pack<16>(k.out[warp.row] + (first + i) * kN,
-                             map(reduce, Engine::total(warp, sums[i])));
+      warp.store(k.out[warp.row] + (first + i) * kN, map(reduce, Engine::total(warp, sums[i])));
     }
   }
 }
@@ -42,13 +41,12 @@ void launch_tmvp(const Tmvp& k, Stream stream) {
 }
 
 __global__ void __launch_bounds__(kBlock) affine(const Affine k) {
-  const Warp<4> warp;
+  const Warp warp;
   if (warp.row >= k.rows) return;
   const auto each = [&](uint32_t a, uint32_t b) {
     return ((a + k.scale * b + k.offset) & ((1 << k.bits) - 1)) >> k.drop;
   };
-  const WarpPoly a = warp.fields<16>(k.a[warp.row]).unmasked();
-  warp.pack<16>(k.out[warp.row], map(each, a, warp.fields<16>(k.b[warp.row]).unmasked()));
+  warp.store(k.out[warp.row], map(each, warp.load(k.a[warp.row]), warp.load(k.b[warp.row])));
 }
 
 }  // namespace

@@ -8,10 +8,20 @@
 #include <cstring>
 
 #include "common/ptx.cuh"
-#include "tmvp/warp.cuh"
+#include "encode/warp.cuh"
 
 namespace torchpqc {
 namespace {
+
+// The product with x.
+template <int Count>
+TORCHPQC_DEVICE Share<Count> times_x(const auto& warp, const Share<Count>& f) {
+  const int32_t last = __shfl_sync(kWholeWarp, f.c[Count - 1], warp.lane + kWarp - 1);
+  Share<Count> result{{warp.lane == 0 ? -last : last}};
+#pragma unroll
+  for (int i = 1; i < Count; ++i) result.c[i] = f.c[i - 1];
+  return result;
+}
 
 // One product is a matrix product: (s a)[16 I + r] is the sum over k < N of s[r - k] a[16 I + k].
 // On the left are 16 rows of the Toeplitz matrix of s, which exist in registers alone. On the right
@@ -206,27 +216,27 @@ struct TwoWay {
     typename Half::Sum part[3];
   };
 
-  static TORCHPQC_DEVICE Part half(const WarpPoly& f, int parity) {
+  static TORCHPQC_DEVICE Part half(const Poly& f, int parity) {
     return {{f.c[parity], f.c[2 + parity], f.c[4 + parity], f.c[6 + parity]}};
   }
 
-  static TORCHPQC_DEVICE Small prepare(const auto& warp, const WarpPoly& s) {
+  static TORCHPQC_DEVICE Small prepare(const auto& warp, const Poly& s) {
     const Part t1 = half(s, 0), t2 = half(s, 1), t0 = times_x(warp, t2);
     return {{Half::prepare(warp, t0 + t1), Half::prepare(warp, t1), Half::prepare(warp, t1 + t2)}};
   }
 
-  static TORCHPQC_DEVICE void add(const auto& warp, Sum& sum, const Small& s, const WarpPoly& a) {
+  static TORCHPQC_DEVICE void add(const auto& warp, Sum& sum, const Small& s, const Poly& a) {
     const Part v0 = half(a, 0), v1 = half(a, 1);
     Half::add(warp, sum.part[0], s.part[0], v1);
     Half::add(warp, sum.part[1], s.part[1], v0 - v1);
     Half::add(warp, sum.part[2], s.part[2], v0);
   }
 
-  static TORCHPQC_DEVICE WarpPoly total(const auto& warp, const Sum& sum) {
+  static TORCHPQC_DEVICE Poly total(const auto& warp, const Sum& sum) {
     const Part p2 = Half::total(warp, sum.part[1]);
     const Part even = Half::total(warp, sum.part[0]) + p2;
     const Part odd = Half::total(warp, sum.part[2]) - p2;
-    WarpPoly f;
+    Poly f;
 #pragma unroll
     for (int i = 0; i < 8; ++i) f.c[i] = (i % 2 ? odd : even).c[i / 2];
     return f;

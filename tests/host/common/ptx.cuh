@@ -21,39 +21,57 @@ inline uint32_t lop3(uint32_t a, uint32_t b, uint32_t c) {
 
 // Adds the products of a's rows and b's columns, over the eight words of each. It touches nothing
 // of the kernel's but registers, and sanitizers would make it many times slower.
-template <bool Bits>
+template <class A, class B>
 __attribute__((no_sanitize("address", "undefined"), noinline)) void mma(uint32_t (&c)[4],
                                                                         const uint64_t (*lanes)[6],
                                                                         int g, int q) {
+  constexpr bool kBits = std::is_same_v<A, bool>;
   for (int i = 0; i < 4; ++i) {
     int sum = 0;
 #pragma GCC unroll 8
     for (int k = 0; k < 8; ++k) {
       const uint32_t x = lanes[4 * g + k % 4][k / 4 * 2 + i / 2];
       const uint32_t y = lanes[4 * (2 * q + i % 2) + k % 4][4 + k / 4];
-      if (Bits) sum += __builtin_popcount(x & y);
+      if (kBits) sum += __builtin_popcount(x & y);
 #pragma GCC unroll 4
-      for (int bit = 0; bit < 32 * !Bits; bit += 8) sum += int8_t(x >> bit) * uint8_t(y >> bit);
+      for (int bit = 0; bit < 32 * !kBits; bit += 8) sum += A(x >> bit) * B(y >> bit);
     }
     c[i] += sum;
   }
 }
 
-template <bool Bits>
+template <class A, class B>
 void mma(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1, emulator::Site site) {
   const auto* lanes = emulator::meet_warp(~0u, {a[0], a[1], a[2], a[3], b0, b1}, site);
-  mma<Bits>(c, reinterpret_cast<const uint64_t (*)[6]>(lanes), threadIdx.x % 32 / 4,
+  mma<A, B>(c, reinterpret_cast<const uint64_t (*)[6]>(lanes), threadIdx.x % 32 / 4,
             threadIdx.x % 4);
 }
 
 inline void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
                       emulator::Site site = emulator::Site::current()) {
-  mma<false>(c, a, b0, b1, site);
+  mma<int8_t, uint8_t>(c, a, b0, b1, site);
+}
+
+inline void mma_s8_u8(uint32_t (&c)[4], const uint32_t (&a)[2], uint32_t b,
+                      emulator::Site site = emulator::Site::current()) {
+  mma_s8_u8(c, {a[0], a[1], 0, 0}, b, 0, site);
+}
+
+inline void mma_u8_s8(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
+                      emulator::Site site = emulator::Site::current()) {
+  mma<uint8_t, int8_t>(c, a, b0, b1, site);
 }
 
 inline void mma_bits(uint32_t (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1,
                      emulator::Site site = emulator::Site::current()) {
-  mma<true>(c, a, b0, b1, site);
+  mma<bool, bool>(c, a, b0, b1, site);
+}
+
+inline uint32_t transpose_halves(uint32_t x, emulator::Site site = emulator::Site::current()) {
+  const auto* lanes = emulator::meet_warp(~0u, {x}, site);
+  const int g = threadIdx.x % 32 / 4, q = threadIdx.x % 4;
+  const auto at = [&](int row) { return uint16_t(lanes[4 * row + g / 2][0] >> 16 * (g % 2)); };
+  return at(2 * q) | uint32_t(at(2 * q + 1)) << 16;
 }
 
 constexpr bool kHasClmad = true;
@@ -72,6 +90,11 @@ inline void copy_async(uint64_t* to, const uint64_t* from) {
 
 inline void await_copies() {
   for (const auto& [to, from] : std::exchange(pending_copies[threadIdx.x], {})) *to = *from;
+}
+
+// It reads, so that an address outside a row is found.
+inline void prefetch(const void* from) {
+  [[maybe_unused]] char x = *static_cast<const volatile char*>(from);
 }
 
 inline uint64_t* dynamic_shared() { return emulator::dynamic_shared; }

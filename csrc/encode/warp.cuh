@@ -1,25 +1,42 @@
-// A warp holds a polynomial of N coefficients, N / 32 neighbours in each lane.
+// Polynomials on the GPU. A warp holds one, with eight neighbouring coefficients in each lane.
 #pragma once
 
+#include "common/ptx.cuh"
 #include "common/share.cuh"
 #include "encode/kernels.h"
 
 namespace torchpqc {
 namespace {
 
-using WarpPoly = Share<kN / kWarp>;
+using Poly = Share<kN / kWarp>;
+
+// The low D bits, in two's complement.
+template <int D>
+TORCHPQC_DEVICE Poly signed_bits(const Poly& f) {
+  return map([](uint32_t x) { return int32_t(x << (32 - D)) >> (32 - D); }, f);
+}
 
 // A warp's row of the batch, and its tile of shared memory. Whoever writes the tile calls
 // __syncwarp before it is read, and again before returning.
-template <int TileWords>
+template <int TileWords = packed_bytes(kMaxPackedBits) / 4>
 struct Warp {
-  const uint32_t row = blockIdx.x * (kBlock / kWarp) + threadIdx.x / kWarp;  // May be past the end.
+  const uint32_t row = row_of_warp();
   const int lane = threadIdx.x % kWarp;
   uint32_t* tile;
 
   TORCHPQC_DEVICE Warp() {
     __shared__ uint4 tiles[kBlock / kWarp][TileWords / 4];
     tile = reinterpret_cast<uint32_t*>(tiles[threadIdx.x / kWarp]);
+  }
+
+  // Asks early for this row of an operand. One that many rows share is in the cache already, and
+  // would only queue up there.
+  template <int Bytes>
+  TORCHPQC_DEVICE void prefetch(const RowLayout& operand) const {
+    unrolled<(Bytes - 1) / (128 * kWarp) + 1>([&](int i) {
+      const int at = 128 * (kWarp * i + lane);
+      if (operand.stride && at < Bytes) ptx::prefetch(operand.address(row) + at);
+    });
   }
 
   // This lane's D bytes of a packed polynomial, which starts at a multiple of 16.
@@ -46,43 +63,44 @@ struct Warp {
     return packed;
   }
 
-  // In: 0 <= f < 2^D.
+  // Out: 0 <= f < 2^D.
   template <int D>
-  TORCHPQC_DEVICE void pack(void* to, const WarpPoly& f) const {
+  TORCHPQC_DEVICE Poly unpack(const void* from) const {
+    return low_bits<D>(fields<D>(from).unmasked());
+  }
+
+  // In: 0 <= f < 2^D. What is no single store passes through the tile, to fill whole sectors.
+  template <int D>
+  TORCHPQC_DEVICE void pack(void* to, const Poly& f) const {
     const Fields<D, 8> packed(f);
     if constexpr (D == 16) {
       const uint32_t* word = packed.word;
       static_cast<uint4*>(to)[lane] = {word[0], word[1], word[2], word[3]};
     } else {
-      using Unit = std::conditional_t<D % 2, uint8_t, uint16_t>;
+      using Unit =
+          std::conditional_t<D % 2, uint8_t, std::conditional_t<D % 4, uint16_t, uint32_t>>;
       constexpr int kUnits = D / sizeof(Unit), kBits = 8 * sizeof(Unit);
-      Unit* mine = reinterpret_cast<Unit*>(tile) + kUnits * lane;
+      Unit* mine = static_cast<Unit*>(kUnits == 1 ? to : tile) + kUnits * lane;
 #pragma unroll
       for (int i = 0; i < kUnits; ++i) mine[i] = packed.from(kBits * i, kBits);
+      if (kUnits == 1) return;
       __syncwarp();
       if (lane < 2 * D) static_cast<uint4*>(to)[lane] = reinterpret_cast<uint4*>(tile)[lane];
       __syncwarp();
     }
   }
+
+  TORCHPQC_DEVICE Poly load(const int16_t* from) const {
+    const Fields<16, 8> pairs = fields<16>(from);
+    Poly f;
+    unrolled<4>([&](int i) {
+      f.c[2 * i] = int16_t(pairs.word[i]), f.c[2 * i + 1] = int32_t(pairs.word[i]) >> 16;
+    });
+    return f;
+  }
+
+  TORCHPQC_DEVICE void store(int16_t* to, const Poly& f) const { pack<16>(to, low_bits<16>(f)); }
 };
-
-constexpr Grid kWarpPerRow{.threads = kWarp};
-
-// The product with x.
-template <int Count>
-TORCHPQC_DEVICE Share<Count> times_x(const auto& warp, const Share<Count>& f) {
-  const int32_t last = __shfl_sync(kWholeWarp, f.c[Count - 1], warp.lane + kWarp - 1);
-  Share<Count> result{{warp.lane == 0 ? -last : last}};
-#pragma unroll
-  for (int i = 1; i < Count; ++i) result.c[i] = f.c[i - 1];
-  return result;
-}
-
-// The low D bits, in two's complement.
-template <int D>
-TORCHPQC_DEVICE WarpPoly signed_bits(const WarpPoly& f) {
-  return map([](uint32_t x) { return int32_t(x << (32 - D)) >> (32 - D); }, f);
-}
 
 }  // namespace
 }  // namespace torchpqc
