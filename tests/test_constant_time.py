@@ -91,7 +91,7 @@ def test_declassify_is_the_only_way_out():
     assert sources_with(r"\bdeclassify\(") == {
         "common/secret.h",
         "lwe/kernels.h",
-        "residues/kernels.h",
+        "residues/cuda.cu",
         "sample/kernels.h",
         "weight/kernels.h",
     }

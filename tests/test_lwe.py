@@ -16,6 +16,7 @@ from torchpqc.reference.residues import RUN, uniform_run
 
 from .support import failure
 from .support.backends import on_every_backend
+from .support.cases import Case, i8, i32, u8
 from .support.facts import FACTS
 from .support.schemes import seeded
 
@@ -84,6 +85,24 @@ def test_the_largest_sums_are_exact(backend, q, width):
         matrix = torch.full((depth, width), entry, dtype=torch.int32, device=backend.device)
         expected = [[factor * depth * entry % q] * width for factor in (-128, 127)]
         assert ops.matmul_mod(small, matrix, q).tolist() == expected
+
+
+@on_every_backend("matmul_mod")
+@pytest.mark.parametrize(("depth", "width"), [(64, 100), (784, 36)])
+def test_many_rows_under_each_of_a_few_matrices(backend, depth, width):
+    small = i8(8, depth).random((2, 17), 0)
+    matrices = i32(depth, width).random((2, 1), 1)
+    product = ops.matmul_mod(small.to(backend.device), matrices.to(backend.device), 2**16)
+    assert torch.equal(product.cpu().long(), small.long() @ matrices.long() % 2**16)
+
+
+@on_every_backend("pack_noisy")
+@pytest.mark.parametrize("q", [2, *(2**bits + step for bits in range(2, 17) for step in (0, 1))])
+def test_residues_of_every_width(backend, q):
+    packing = Case("pack_noisy", i32(272), i8(272), u8(34), q)
+    packing.verify(*(inputs := packing.inputs((2,), backend.device)))
+    packed = packing(*inputs)
+    Case("unpack_residues", u8(packed.shape[-1]), q).verify(packed)
 
 
 @on_every_backend("residues_in_range")

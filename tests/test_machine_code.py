@@ -1,28 +1,21 @@
 """What the built CUDA kernels really contain."""
 
-import os
 import re
-import subprocess
 
 import pytest
 
 from torchpqc import _C
 
-from .support.tools import missing, nvcc
+from .support.tools import cuobjdump
 
 pytestmark = [pytest.mark.host, pytest.mark.skipif(not _C.nvcc, reason="built without CUDA")]
 
 
-def dump(*options):
-    if not (tool := nvcc().with_name("cuobjdump")).exists():
-        missing("cuobjdump is not beside nvcc")
-    command, env = [tool, *options, _C.__file__], os.environ | {"NVDISASM_PATH": str(tool.parent)}
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
-
-
 @pytest.fixture(scope="module")
 def stack_bytes():
-    return re.findall(r"Function (\w+):\s+REG:\d+ STACK:(\d+)", dump("--dump-resource-usage"))
+    return re.findall(
+        r"Function (\w+):\s+REG:\d+ STACK:(\d+)", cuobjdump(_C.__file__, "--dump-resource-usage")
+    )
 
 
 def test_no_kernel_keeps_anything_in_local_memory(stack_bytes):
@@ -37,8 +30,9 @@ def test_no_kernel_keeps_anything_in_local_memory(stack_bytes):
         ("tmvpINS0_11TensorCores", "IMMA"),
         ("TwoWayINS0_11TensorCores", "IMMA"),
         ("tmvpINS0_5Cores", "IDP.2A"),
+        (r"kpke_\w+ILi3E|(forward|inverse)_ntt", "IMMA"),
         (r"saber_\w+ILi1E", "IMMA"),
-        ("multiply_(tiles|rows|narrow)", "IMMA"),
+        ("multiply_(tiles|rows|narrow|resident)", "IMMA"),
         ("ByWarps", "BMMA"),
         ("syndrome_tensor", "BMMA"),
         ("5Clmad", "CLMAD"),
@@ -48,6 +42,8 @@ def test_the_sass_shows(stack_bytes, function, instruction):
     if instruction == "CLMAD" and tuple(map(int, _C.nvcc.split("."))) < (13, 3):
         pytest.skip("this nvcc has no clmad")
     names = {name for name, _ in stack_bytes if re.search(function, name)}
-    listings = dump("--dump-sass", "--function", ",".join(names)).split("Function : ")[1:]
+    listings = cuobjdump(_C.__file__, "--dump-sass", "--function", ",".join(names)).split(
+        "Function : "
+    )[1:]
     assert len(listings) >= len(names) > 0
     assert all(instruction in listing for listing in listings)

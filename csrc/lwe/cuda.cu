@@ -1,4 +1,5 @@
 #include "lwe/narrow.cuh"
+#include "lwe/resident.cuh"
 #include "lwe/rows.cuh"
 #include "lwe/tiles.cuh"
 
@@ -7,6 +8,7 @@ namespace torchpqc {
 void Product::cuda(Stream stream) const {
   switch (source) {
     case Source::kStored:
+      if (can_reside(Listed(*this))) return launch_resident(*this, stream);
       if (width <= kNarrow) return launch_narrow(*this, stream);
       return launch_tiles<Source::kStored>(*this, stream);
     case Source::kUniform:

@@ -6,22 +6,21 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
 #include "keccak/keccak.cuh"
 #include "lwe/generators.h"
+#include "lwe/listed.cuh"
 
 namespace torchpqc {
 namespace {
 
-// Block (x, y, z) has run x of the columns, and piece y of the lines of group z. The rows of a
-// group share their matrix, so their lines count as one list. Where that leaves most of the GPU
-// idle, 2^split neighbouring blocks take turns at the steps of a run, and add up their sums.
-struct Tiled : Product {
+// Block (x, y, z) has run x of the columns, and piece y of the lines of group z. Where that leaves
+// most of the GPU idle, 2^split neighbouring blocks take turns at the steps of a run, and add up
+// their sums.
+struct Tiled : Listed {
   static constexpr int kThreads = 256, kDepth = 256, kLines = 256;
-  int line_shift;  // From a line of the list to its row.
   int split;
-  int64_t first_group, first_piece;
+  int64_t first_piece;
 };
 
 struct Tile {
@@ -65,7 +64,7 @@ TORCHPQC_DEVICE void fill(const Tiled& k, uint32_t row, const uint64_t (&seed)[4
   if constexpr (From == Source::kStored) {
     const int32_t* const matrix = k.stored[row];
     const uint32_t mask = k.modulus.q - 1;
-    if (!(k.modulus.q & mask) && (Transposed ? k.width - column : k.depth - step) >= Tile::kRun) {
+    if (k.modulus.wraps() && (Transposed ? k.width - column : k.depth - step) >= Tile::kRun) {
       const int stride = Transposed ? k.depth : k.width;
       const int32_t* const first =
           matrix + (Transposed ? column * stride + step : step * stride + column);
@@ -94,22 +93,17 @@ __global__ void __launch_bounds__(Tiled::kThreads, 1)
     multiply_tiles(const __grid_constant__ Tiled k) {
   alignas(16) __shared__ Tile::Bytes bytes;
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
-  const uint32_t first_row = (k.first_group + blockIdx.z) * k.group;
+  const uint32_t first_row = k.first_row();
   const int64_t first_line =
       (k.first_piece + blockIdx.y) * Tiled::kLines + threadIdx.x / kWarp * kWarp;
-  const int64_t all_lines = int64_t(k.group) * k.lines;
+  const int64_t all_lines = k.all_lines();
   const int first_column = (blockIdx.x >> k.split) * Tile::kRun;
   __shared__ uint64_t seed[4];
   if (From != Source::kStored && threadIdx.x < 4)
     seed[threadIdx.x] = k.seed_word(first_row, threadIdx.x);
   __syncthreads();
-  // A lane has lines g, g + 8 and so on of its warp. Those past the end repeat the last.
-  const auto locate = [&](int v) {
-    const int64_t wanted = first_line + 8 * v + g,
-                  line = wanted < all_lines ? wanted : all_lines - 1;
-    return uint2{first_row + uint32_t(line >> k.line_shift),
-                 uint32_t(line) & low_ones(k.line_shift)};
-  };
+  // A lane has lines g, g + 8 and so on of its warp.
+  const auto locate = [&](int v) { return k.locate(first_line + 8 * v + g); };
   uint32_t sums[2][Tile::kRun / 8][4] = {};  // By 16 lines and 8 columns.
 
   // The factors of the next two steps of 32 are always on their way.
@@ -218,13 +212,8 @@ __global__ void __launch_bounds__(kBlock) settle(const Product k) {
 
 template <Source From>
 void launch_tiles(const Product& product, Stream stream) {
-  constexpr int64_t kMostBlocks = 65535;
-  Tiled k{product};
-  const bool shared = (From == Source::kStored ? k.stored.stride : k.seed.stride) == 0;
-  if (!shared || !std::has_single_bit(uint32_t(k.lines))) k.group = 1;
-  k.line_shift = std::bit_width(uint32_t(k.lines - 1));
-  const int64_t groups = k.rows / k.group,
-                pieces = (int64_t(k.group) * k.lines - 1) / Tiled::kLines + 1;
+  Tiled k{Listed(product)};
+  const int64_t groups = k.rows / k.group, pieces = (k.all_lines() - 1) / Tiled::kLines + 1;
   k.rows = (k.width - 1) / Tile::kRun + 1;
   constexpr int kBlocksToFill = 132, kLeastSteps = 2;  // One for each multiprocessor of an H200.
   while (2 * k.rows * groups * pieces <= kBlocksToFill &&

@@ -25,17 +25,17 @@ const Binding<SampleTable> sample("sample_table", [](Call& call, SampleTable& k)
 
 const Binding<PackNoisy> pack("pack_noisy", [](Call& call, PackNoisy& k) {
   k.modulus = take_modulus(call), k.count = take_count(call), k.message_bits = call.param(0, 4);
-  k.per_word = ((uint64_t(1) << 37) - 1) / k.modulus.bits + 1;
-  k.items = (call.output(k.out, {k.count / 8 * k.modulus.bits}) + 3) / 4;
+  k.items = k.count / 8;
+  call.output(k.out, {k.items * k.modulus.bits});
   call.input(k.values, {k.count}, 4);
   call.input(k.noise, {k.count}, kUnaligned);
-  call.input(k.message, {k.count / 8 * k.message_bits});
+  call.input(k.message, {k.items * k.message_bits});
 });
 
 const Binding<UnpackResidues> unpack("unpack_residues", [](Call& call, UnpackResidues& k) {
-  k.modulus = take_modulus(call), k.items = take_count(call);
-  call.output(k.out, {k.items}, 4);
-  call.input(k.in, {k.items / 8 * k.modulus.bits});
+  k.modulus = take_modulus(call), k.items = take_count(call) / 8;
+  call.output(k.out, {8 * k.items}, 4);
+  call.input(k.in, {k.items * k.modulus.bits});
 });
 
 const Binding<ResiduesInRange> range("residues_in_range", [](Call& call, ResiduesInRange& k) {

@@ -5,8 +5,7 @@ namespace torchpqc {
 namespace {
 
 // The kernel is a copy, which no store can change.
-template <class Kernel>
-__attribute__((flatten)) void each_item(const Kernel k, uint32_t row, int first = 0) {
+__attribute__((flatten)) void sample_items(const SampleTable k, uint32_t row, int first) {
   for (int i = first; i < k.items; ++i) k.item(row, i);
 }
 
@@ -51,7 +50,7 @@ void SampleTable::cpu<kIsa>(Range range) const {
       int8_t* const __restrict to = narrow[row] + at;
       for (int i = 0; i < 4 * kStep; ++i) to[i] = samples[i];
     }
-    each_item(*this, row, at / 8);
+    sample_items(*this, row, at / 8);
   }
 }
 
@@ -68,7 +67,9 @@ void PackNoisy::cpu<kIsa>(Range range) const {
       const int8_t* const error = noise[row] + first;
       int32_t x[kStretch];
       for (int i = 0; i < size; ++i) x[i] = m.shrink(value[i]) + error[i];
-      for (int i = 0; message_bits && i < size; ++i) x[i] += encoded(row, first + i);
+      for (int i = 0; message_bits && i < size; ++i) {
+        x[i] += encoded(message_parts(row, (first + i) >> 3), i & 7);
+      }
       for (int i = 0; i < size; ++i) x[i] = m.reduce(x[i]);
       for (int i = 0; i < size; ++i) {
         pending = pending << m.bits | x[i];
@@ -83,7 +84,15 @@ void PackNoisy::cpu<kIsa>(Range range) const {
 
 template <>
 void UnpackResidues::cpu<kIsa>(Range range) const {
-  for (uint32_t row = range.begin; row < range.end; ++row) each_item(*this, row);
+  const Modulus m = modulus;
+  for (uint32_t row = range.begin; row < range.end; ++row) {
+    for (int first = 0; first < 8 * items; first += kStretch) {
+      const int size = stretch(8 * items, first);
+      int32_t* const x = out[row] + first;
+      read_fields(in[row], in.size, m.bits, first, size, x);
+      for (int i = 0; i < size; ++i) x[i] = m.lift(x[i] - m.q);
+    }
+  }
 }
 
 template <>

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "common/launch.cuh"
 #include "residues/kernels.h"
@@ -6,55 +7,205 @@
 namespace torchpqc {
 namespace {
 
-// A long row is spread over many blocks.
+// Words at any address.
+template <int Count>
+TORCHPQC_DEVICE void read_words(const void* from, uint32_t (&x)[Count]) {
+  using Vector = std::conditional_t<Count == 2, uint2, uint4>;
+  if (all_aligned(sizeof(Vector), from)) {
+    Vector vectors[sizeof x / sizeof(Vector)];
+    unrolled<sizeof x / sizeof(Vector)>(
+        [&](int i) { vectors[i] = static_cast<const Vector*>(from)[i]; });
+    memcpy(x, vectors, sizeof x);
+  } else {
+    unrolled<Count>(
+        [&](int i) { x[i] = read_word(static_cast<const uint8_t*>(from), sizeof x, 4 * i); });
+  }
+}
+
+// The fields of item i.
+TORCHPQC_DEVICE void read_item(const uint8_t* string, int size, int bits, int i,
+                               int32_t (&fields)[8]) {
+  const int skew = uintptr_t(string + i * bits) % 4, at = i * bits - skew;
+  uint32_t x[6] = {};
+  if (at >= 0 && at + 20 <= size) {
+    unrolled<5>([&](int j) { x[j] = reinterpret_cast<const uint32_t*>(string + at)[j]; });
+  } else {
+    unrolled<5>([&](int j) { x[j] = read_word(string, size, at + 4 * j); });
+  }
+  const auto drop = [&](int count) {
+    unrolled<5>([&](int j) { x[j] = __funnelshift_l(x[j + 1], x[j], count); });
+  };
+  unrolled<5>([&](int j) { x[j] = __byte_perm(x[j], 0, 0x0123); });
+  drop(8 * skew);
+  unrolled<8>([&](int j) { fields[j] = x[0] >> (32 - bits), drop(bits); });
+}
+
+// Eight samples from four words, as bytes. A comparison leaves its result on top of each half.
+TORCHPQC_DEVICE uint2 draw_from_halves(const SampleTable& k, const uint32_t (&x)[4]) {
+  constexpr uint32_t kOnes = 0x01010101, kTops = 0x80 * kOnes;
+  uint32_t rests[4], samples[2] = {};
+  unrolled<4>([&](int i) { rests[i] = x[i] >> 1 & 0x7fff7fff; });
+#pragma unroll 2
+  for (int j = 0; j < k.thresholds; ++j) {
+    const uint32_t room = (0x7fff - umin(k.threshold[j], 0x7fff)) * 0x10001;
+    unrolled<2>([&](int i) {
+      samples[i] +=
+          (__byte_perm(rests[2 * i] + room, rests[2 * i + 1] + room, 0x7531) & kTops) >> 7;
+    });
+  }
+  unrolled<2>([&](int i) {
+    const uint32_t negative = (__byte_perm(x[2 * i], x[2 * i + 1], 0x6420) & kOnes) * 0xff;
+    samples[i] ^= (samples[i] ^ (kTops - samples[i]) ^ kTops) & negative;
+  });
+  return {samples[0], samples[1]};
+}
+
+// Each of these does item i of a row. All lanes call them, also those past the last item.
+TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
+  if (k.wide.size || 8 * i + 8 > k.count || !all_aligned(8, k.narrow[row])) {
+    if (i < k.items) k.item(row, i);
+  } else if (k.word_bytes == 2) {
+    uint32_t x[4];
+    read_words(k.in[row] + 16 * i, x);
+    reinterpret_cast<uint2*>(k.narrow[row])[i] = draw_from_halves(k, x);
+  } else {
+    uint32_t x[8];
+    read_words(k.in[row] + 32 * i, x);
+    k.draw(x);
+    const auto four = [&](const uint32_t* y) {
+      return __byte_perm(__byte_perm(y[0], y[1], 0x40), __byte_perm(y[2], y[3], 0x40), 0x5410);
+    };
+    reinterpret_cast<uint2*>(k.narrow[row])[i] = {four(x), four(x + 4)};
+  }
+}
+
+// The bytes pass through shared memory, so that the warp can write whole words.
+TORCHPQC_DEVICE void do_item(const PackNoisy& k, uint32_t row, int i) {
+  constexpr int kMostBits = 17;
+  __shared__ uint32_t tiles[kBlock / kWarp][kMostBits * kWarp / 4];
+  uint32_t* const tile = tiles[threadIdx.x / kWarp];
+  const int lane = threadIdx.x % kWarp, bits = k.modulus.bits, mine = umin(i, k.items - 1);
+  uint32_t x[8], noise[2], stream[5] = {};
+  read_words(k.values[row] + 8 * mine, x);
+  read_words(k.noise[row] + 8 * mine, noise);
+  if (!k.modulus.wraps()) unrolled<8>([&](int j) { x[j] = k.modulus.shrink(x[j]); });
+  unrolled<8>([&](int j) { x[j] += int8_t(noise[j / 4] >> 8 * (j % 4)); });
+  if (k.message_bits) {
+    const uint32_t parts = k.message_parts(row, mine);
+    unrolled<8>([&](int j) { x[j] += k.encoded(parts, j); });
+  }
+  if (!k.modulus.wraps()) unrolled<8>([&](int j) { x[j] = k.modulus.reduce(x[j]); });
+  unrolled<8>([&](int j) {  // The last field goes in first, from the top.
+    unrolled<4>(
+        [&](int w) { stream[4 - w] = __funnelshift_r(stream[4 - w], stream[3 - w], bits); });
+    stream[0] = __funnelshift_r(stream[0], x[7 - j], bits);
+  });
+  uint8_t* const bytes = reinterpret_cast<uint8_t*>(tile) + bits * lane;
+  unrolled<kMostBits>([&](int j) {
+    if (j < bits) bytes[j] = stream[j / 4] >> (24 - j % 4 * 8);
+  });
+  __syncwarp();
+  const int first = (i - lane) * bits;
+  uint8_t* const to = k.out[row] + first;
+  if (i - lane + kWarp <= k.items && all_aligned(4, to)) {
+    unrolled<(kMostBits + 3) / 4>([&](int j) {
+      const int w = kWarp * j + lane;
+      if (w < 8 * bits) reinterpret_cast<uint32_t*>(to)[w] = tile[w];
+    });
+  } else {
+#pragma unroll 1
+    for (int w = lane; w < 8 * bits; w += kWarp) write_word(to, k.out.size - first, 4 * w, tile[w]);
+  }
+  __syncwarp();
+}
+
+TORCHPQC_DEVICE void do_item(const UnpackResidues& k, uint32_t row, int i) {
+  if (i >= k.items) return;
+  int32_t x[8];
+  read_item(k.in[row], k.in.size, k.modulus.bits, i, x);
+  unrolled<8>([&](int j) { x[j] = k.modulus.lift(x[j] - k.modulus.q); });
+  int32_t* const to = k.out[row] + 8 * i;
+  if (all_aligned(16, to)) {
+    unrolled<2>([&](int j) {
+      reinterpret_cast<int4*>(to)[j] = {x[4 * j], x[4 * j + 1], x[4 * j + 2], x[4 * j + 3]};
+    });
+  } else {
+    unrolled<8>([&](int j) { to[j] = x[j]; });
+  }
+}
+
+// The verdict starts as true.
+struct Presume : Items {
+  Rows<bool> out;
+};
+
+TORCHPQC_DEVICE void do_item(const Presume& k, uint32_t row, int i) {
+  if (i == 0) *k.out[row] = true;
+}
+
+TORCHPQC_DEVICE void do_item(const ResiduesInRange& k, uint32_t row, int i) {
+  int32_t fields[8], margins = 0;
+  read_item(k.in[row], k.in.size, k.modulus.bits, umin(i, k.items - 1), fields);
+  unrolled<8>([&](int j) { margins |= k.modulus.q - 1 - fields[j]; });
+  if (declassify(margins >> 31, "public keys and ciphertexts are public")) *k.out[row] = false;
+}
+
+// A warp has a row, or its turns at a long one.
 template <class Kernel>
 __global__ void __launch_bounds__(kBlock) by_item(const __grid_constant__ Kernel k) {
+  const uint32_t row = row_of_warp();
+  if (row >= k.rows) return;
 #pragma unroll 1
-  for (int i = blockIdx.y * kBlock + threadIdx.x; i < k.items; i += gridDim.y * kBlock) {
-    k.item(blockIdx.x, i);
+  for (int first = blockIdx.y * kWarp; first < k.items; first += gridDim.y * kWarp) {
+    do_item(k, row, first + threadIdx.x % kWarp);
   }
 }
 
 template <class Kernel>
 void launch_items(const Kernel& k, Stream stream) {
-  constexpr int kBlocksToFill = 8192;
-  const int pieces = std::min<int>(k.items / kBlock, kBlocksToFill / k.rows) + 1;
-  launch(by_item<Kernel>, k, stream, {.y = pieces, .rows_in_block = 1});
+  constexpr int kWarpsToFill = 32768;
+  const int pieces = std::min<int>((k.items - 1) / kWarp, kWarpsToFill / k.rows) + 1;
+  launch(by_item<Kernel>, k, stream, {.threads = kWarp, .y = pieces});
 }
 
-struct Presume : Items {
-  Rows<bool> out;
-  TORCHPQC_DEVICE void item(uint32_t row, int) const { *out[row] = true; }
-};
-
-// A block has eight entries, and a warp those of one row of u.
-template <int Shift>
-__global__ void __launch_bounds__(8 * kWarp) lwe_decrypt(const __grid_constant__ LweDecrypt k) {
-  __shared__ uint32_t parts[8];
+// A block has eight rows of u, and a warp the entries of one.
+template <int Shift, bool Wraps>
+__global__ void __launch_bounds__(8 * kWarp, 1) lwe_decrypt(const __grid_constant__ LweDecrypt k) {
+  __shared__ uint32_t parts[8 << Shift];
   const uint32_t row = blockIdx.x;
   const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
-  const int line = (8 * blockIdx.y >> Shift) + warp;
+  const int line = umin(8 * blockIdx.y + warp, (k.entries >> Shift) - 1);
   const uint8_t *const u = k.u[row], *const s = k.s[row];
-  int64_t sums[1 << Shift] = {};
-  for (int j = lane; j < k.n; j += kWarp) {
-    const int32_t field = packed_field(u, k.u.size, k.modulus.bits, line * k.n + j);
+  using Sum = std::conditional_t<Wraps, uint32_t, int64_t>;
+  Sum sums[1 << Shift] = {};
+#pragma unroll 1
+  for (int item = lane; item < k.n / 8; item += kWarp) {
+    int32_t fields[8];
+    read_item(u, k.u.size, k.modulus.bits, line * (k.n / 8) + item, fields);
     unrolled<1 << Shift>([&](int i) {
-      const uint8_t* const factor = s + 2 * (k.n * i + j);
-      sums[i] += int64_t(int16_t(factor[0] | factor[1] << 8)) * field;
+      uint32_t pairs[4];
+      read_words(s + 2 * (k.n * i + 8 * item), pairs);
+      unrolled<4>([&](int j) {
+        sums[i] += Sum(int16_t(pairs[j])) * fields[2 * j];
+        sums[i] += Sum(int32_t(pairs[j]) >> 16) * fields[2 * j + 1];
+      });
     });
   }
   int32_t product = 0;  // Lane i keeps that of the ith row of s.
   unrolled<1 << Shift>([&](int i) {
-    const int32_t total = __reduce_add_sync(kWholeWarp, k.modulus.reduce_wide(sums[i]));
+    const uint32_t mine = Wraps ? sums[i] & 0xffff : k.modulus.reduce_wide(sums[i]);
+    const int32_t total = __reduce_add_sync(kWholeWarp, mine);
     product = lane == i ? total : product;
   });
   if (lane < 1 << Shift) {
     const int place = (warp << Shift) + lane;
-    parts[place] = k.round(row, 8 * blockIdx.y + place, product) << place * k.message_bits;
+    parts[place] = k.round(row, (line << Shift) + lane, product) << place % 8 * k.message_bits;
   }
   __syncthreads();
-  const uint32_t all = __reduce_xor_sync(kWholeWarp, lane < 8 ? parts[lane] : 0);
-  if (threadIdx.x == 0) k.write(row, blockIdx.y, all);
+  const int eighth = (blockIdx.y << Shift) + warp;
+  if (warp >= 1 << Shift || 8 * eighth >= k.entries) return;
+  const uint32_t all = __reduce_xor_sync(kWholeWarp, lane < 8 ? parts[8 * warp + lane] : 0);
+  if (lane == 0) k.write(row, eighth, all);
 }
 
 }  // namespace
@@ -71,8 +222,9 @@ void ResiduesInRange::cuda(Stream stream) const {
 void LweDecrypt::cuda(Stream stream) const {
   if (entries == 0) return;
   with_constant<0, 3>(secret_shift, [&](auto shift) {
-    launch(lwe_decrypt<shift.value>, *this, stream,
-           {.y = entries / 8, .block = 8 * kWarp >> shift.value, .rows_in_block = 1});
+    launch(modulus.wraps() ? lwe_decrypt<shift.value, true> : lwe_decrypt<shift.value, false>,
+           *this, stream,
+           {.y = ((entries >> shift.value) + 7) / 8, .block = 8 * kWarp, .rows_in_block = 1});
   });
 }
 

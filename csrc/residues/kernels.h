@@ -1,7 +1,7 @@
 // Noise, and residues as LWE schemes send them: each in the bits of q - 1, most significant first.
 // A message has 0 to 4 bits for each residue, least significant first.
 //
-// On a GPU, most kernels are a function item(row, i) for each i below `items`.
+// An item is eight samples or fields of a row, and so fills whole bytes.
 #pragma once
 
 #include "common/secret.h"
@@ -23,7 +23,7 @@ TORCHPQC_SHARED int32_t packed_field(const uint8_t* string, int size, int bits, 
 }
 
 // A random word gives a sign by its lowest bit, and a magnitude: how many thresholds lie below the
-// rest. An item is eight samples.
+// rest.
 struct SampleTable : Items {
   static constexpr int kMostThresholds = 32;
   Strings<uint8_t> wide;  // Samples of two bytes, or else
@@ -69,7 +69,7 @@ struct SampleTable : Items {
   }
 };
 
-// values + noise + message floor(q / 2^message_bits). An item is a word of the result.
+// values + noise + message floor(q / 2^message_bits).
 struct PackNoisy : Items {
   Strings<uint8_t> out;
   Rows<const int32_t> values;
@@ -77,28 +77,15 @@ struct PackNoisy : Items {
   Strings<const uint8_t> message;
   Modulus modulus;
   int count, message_bits;
-  uint64_t per_word;  // ceil(2^37 / bits): how many fields a word holds, times 2^32.
   TORCHPQC_BACKENDS
 
-  TORCHPQC_SHARED int32_t encoded(uint32_t row, int i) const {
-    const int at = i * message_bits;
-    const uint32_t part = read_word(message[row], message.size, at >> 3) >> (at & 7);
-    return (part & low_ones(message_bits)) * (modulus.q >> message_bits);
+  // The message's bits for item i, and more.
+  TORCHPQC_SHARED uint32_t message_parts(uint32_t row, int i) const {
+    return read_word(message[row], message.size, i * message_bits);
   }
 
-  TORCHPQC_SHARED void item(uint32_t row, int w) const {
-    const int32_t* const value = values[row];
-    const int8_t* const error = noise[row];
-    uint32_t word = 0;
-    int i = w * per_word >> 32;
-    for (int room = 32 * (w + 1) - i * modulus.bits; room > 0 && i < count; ++i) {
-      int32_t x = modulus.shrink(value[i]) + error[i];
-      if (message_bits) x += encoded(row, i);
-      room -= modulus.bits;
-      word |= room >= 0 ? uint32_t(modulus.reduce(x)) << room : modulus.reduce(x) >> -room;
-    }
-    write_word(out[row], out.size, 4 * w,
-               word << 24 | (word & 0xff00) << 8 | (word >> 8 & 0xff00) | word >> 24);
+  TORCHPQC_SHARED int32_t encoded(uint32_t parts, int j) const {
+    return (parts >> j * message_bits & low_ones(message_bits)) * (modulus.q >> message_bits);
   }
 };
 
@@ -107,26 +94,14 @@ struct UnpackResidues : Items {
   Strings<const uint8_t> in;
   Modulus modulus;
   TORCHPQC_BACKENDS
-
-  TORCHPQC_SHARED void item(uint32_t row, int i) const {
-    out[row][i] = modulus.lift(packed_field(in[row], in.size, modulus.bits, i) - modulus.q);
-  }
 };
 
-// Whether all fields lie below q. The verdict starts as true, and an item is eight fields.
+// Whether all fields lie below q.
 struct ResiduesInRange : Items {
   Rows<bool> out;
   Strings<const uint8_t> in;
   Modulus modulus;
   TORCHPQC_BACKENDS
-
-  TORCHPQC_SHARED void item(uint32_t row, int i) const {
-    uint32_t margins = 0;
-    unrolled<8>([&](int j) {
-      margins |= modulus.q - 1 - packed_field(in[row], in.size, modulus.bits, 8 * i + j);
-    });
-    if (declassify(margins >> 31, "public keys and ciphertexts are public")) *out[row] = false;
-  }
 };
 
 // Rounds v - u s^T to a message. Entry i is of row i / 2^secret_shift of u, and of the row of s

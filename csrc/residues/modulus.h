@@ -12,6 +12,9 @@ struct Modulus {
 
   static Modulus of(int q) { return {q, int32_t(UINT32_MAX / q), 32 - __builtin_clz(q - 1)}; }
 
+  // Whether q is a power of two, so that sums and products may overflow.
+  TORCHPQC_SHARED bool wraps() const { return (q & (q - 1)) == 0; }
+
   // In: -q <= x < q.
   TORCHPQC_SHARED int32_t lift(int32_t x) const { return x + (q & x >> 31); }
 

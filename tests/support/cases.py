@@ -145,6 +145,8 @@ CASES = [
     Case("matmul_mod", i8(35, 264), i32(66, 264), 3329, transposed=True),
     Case("matmul_mod", i8(257, 3), i32(3, 9), 65536),
     *(Case("matmul_mod", i8(2, 72), i32(72, 72), 256, transposed=t) for t in (False, True)),
+    Case("matmul_mod", i8(136, 144), i32(144, 68), 2**15),
+    Case("matmul_mod", i8(128, 80), i32(80, 8), 2**16),
     Case("matmul_mod", i8(2, 1100), i32(1100, 9), 65537),
     Case("matmul_mod", i8(17, 2050), i32(2, 2050), 65537, transposed=True),
     Case("expand_matmul", i8(3, 64), u8(32), 65537),
@@ -158,12 +160,15 @@ CASES = [
     Case("frodo_matrix", u8(16), 8, "frodo_aes"),
     Case("sample_table", u8(2 * 70), [4643, 13363, 20579, 32767], 2),
     Case("sample_table", u8(4 * 67), [0, 2**30, 2**31 - 2], 4),
+    Case("sample_table", u8(2 * 272), [0, 4643, 20579, 32766, 32767], 2),
+    Case("sample_table", u8(4 * 264), [0, 2**30, 2**31 - 2], 4),
     Case("sample_table", u8(2 * 5), [9], 2, as_bytes=True),
     Case("sample_table", u8(0), [], 4),
     *(
         Case("pack_noisy", i32(24), i8(24), u8(3 * b), q)
         for b, q in ((3, 65537), (0, 2), (1, 3329), (4, 65536))
     ),
+    Case("pack_noisy", i32(264), i8(264), u8(0), 12289),
     *(
         Case(op, u8(size), q)
         for op in ("unpack_residues", "residues_in_range")

@@ -1,0 +1,122 @@
+// The product for a stored matrix that many lines share, as FrodoKEM's under one key.
+//
+// Block (x, y, z) keeps slab x of the columns of group z in shared memory, as left operands of the
+// tensor cores: the low bytes of eight columns over their high bytes.
+// Its warps then take 32 lines at a time and never wait for each other. Sums may wrap.
+#pragma once
+
+#include <algorithm>
+
+#include "common/ptx.cuh"
+#include "lwe/listed.cuh"
+
+namespace torchpqc {
+namespace {
+
+template <int Columns>
+__global__ void __launch_bounds__(kBlock, 2) multiply_resident(const __grid_constant__ Listed k) {
+  constexpr int kTiles = Columns / 8;
+  const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
+  const int first_column = Columns * blockIdx.x;
+  // By 32 steps, tile and lane. Of every 64 steps, lane 4g + q has the 16 from 16q on. Its columns
+  // in four tiles are neighbours.
+  auto* const slab = reinterpret_cast<uint4(*)[kTiles][kWarp]>(ptx::dynamic_shared());
+  const int c = threadIdx.x % Columns;
+  const int32_t* const column = k.stored[k.first_row()] + umin(first_column + c, k.width - 1);
+#pragma unroll 2
+  for (int step = threadIdx.x / Columns * 16; step < k.depth; step += kBlock / Columns * 16) {
+    uint32_t x[16];
+    unrolled<16>([&](int i) { x[i] = column[(step + i) * k.width]; });
+    const auto limb = [&](int which, const uint32_t* y) {
+      return __byte_perm(__byte_perm(y[0], y[1], 0x5140), __byte_perm(y[2], y[3], 0x5140),
+                         0x5410 + 0x2222 * which);
+    };
+    unrolled<2>([&](int half) {
+      const uint32_t* const y = x + 8 * half;
+      slab[step / 64 * 2 + half][c / 32 * 4 + c % 4][c % 32 / 4 * 4 + step / 16 % 4] = {
+          limb(0, y), limb(1, y), limb(0, y + 4), limb(1, y + 4)};
+    });
+  }
+  __syncthreads();
+
+#pragma unroll 1
+  for (int64_t first = blockIdx.y * kBlock + threadIdx.x / kWarp * kWarp; first < k.all_lines();
+       first += gridDim.y * kBlock) {
+    const auto eight = [&](int v) {
+      return k.locate(first + 8 * v < k.all_lines() ? first + 8 * v : first);
+    };
+    const int8_t* lines[4];
+    unrolled<4>(
+        [&](int v) { lines[v] = k.small[eight(v).x] + (eight(v).y + g) * k.depth + 16 * q; });
+    const auto fetch = [&](uint4(&b)[4], int step) {
+      unrolled<4>([&](int v) {
+        b[v] = step + 16 * q < k.depth ? *reinterpret_cast<const uint4*>(lines[v] + step) : uint4{};
+      });
+    };
+    uint32_t sums[4][kTiles][4] = {};
+    const auto multiply = [&](const uint4(&b)[4], int step) {
+      unrolled<2 * kTiles>([&](int n) {
+        const int half = n / kTiles, tile = n % kTiles;
+        const uint4 a = slab[step / 32 + half][tile][lane];
+        unrolled<4>([&](int v) {
+          ptx::mma_u8_s8(sums[v][tile], {a.x, a.y, a.z, a.w}, half ? b[v].z : b[v].x,
+                         half ? b[v].w : b[v].y);
+        });
+      });
+    };
+    uint4 even[4], odd[4];  // One of them is always on its way.
+    fetch(even, 0);
+#pragma unroll 1
+    for (int step = 0; step < k.depth; step += 128) {
+      fetch(odd, step + 64), multiply(even, step);
+      if (step + 64 >= k.depth) break;
+      fetch(even, step + 128), multiply(odd, step + 64);
+    }
+    unrolled<4>([&](int v) {
+      if (first + 8 * v >= k.all_lines()) return;
+      int32_t* const out = k.out[eight(v).x] + (eight(v).y + 2 * q) * k.width;
+      unrolled<Columns / 16>([&](int n) {
+        const int line = n % 2, j = first_column + n / 2 * 32 + 4 * g;
+        const auto residue = [&](int i) {
+          const uint32_t* limbs = sums[v][n / 2 * 4 + i] + line;
+          return (limbs[0] + 256 * limbs[2]) & (k.modulus.q - 1);
+        };
+        if (j >= k.width) return;
+        *reinterpret_cast<uint4*>(out + line * k.width + j) = {residue(0), residue(1), residue(2),
+                                                               residue(3)};
+      });
+    });
+  }
+}
+
+int slab_bytes(const Product& k, int columns) { return 2 * columns * ((k.depth + 63) / 64 * 64); }
+bool slab_fits(const Product& k, int columns) { return slab_bytes(k, columns) <= kMostSharedBytes; }
+
+bool can_reside(const Listed& k) {
+  const auto aligned = [](const RowLayout& rows) {
+    return (uintptr_t(rows.first) | rows.stride | rows.jump) % 16 == 0;
+  };
+  return k.all_lines() >= kBlock && k.modulus.wraps() && !k.transposed && slab_fits(k, 32) &&
+         k.lines % 8 == 0 && k.depth % 16 == 0 && k.width % 4 == 0 && aligned(k.small) &&
+         aligned(k.out);
+}
+
+void launch_resident(const Product& product, Stream stream) {
+  constexpr int64_t kBlocksToFill = 4 * 132;  // Two turns on an H200.
+  Listed k(product);
+  const int columns = k.width > 32 && slab_fits(k, 64) ? 64 : 32;
+  const int64_t groups = k.rows / k.group;
+  k.rows = (k.width - 1) / columns + 1;
+  const int pieces =
+      std::clamp<int64_t>(kBlocksToFill / (groups * k.rows), 1, (k.all_lines() - 1) / kBlock + 1);
+  for (; k.first_group < groups; k.first_group += kMostBlocks) {
+    launch(columns == 64 ? multiply_resident<64> : multiply_resident<32>, k, stream,
+           {.y = pieces,
+            .z = int(std::min(groups - k.first_group, kMostBlocks)),
+            .rows_in_block = 1,
+            .shared_bytes = slab_bytes(k, columns)});
+  }
+}
+
+}  // namespace
+}  // namespace torchpqc
