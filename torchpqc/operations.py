@@ -117,7 +117,7 @@ class Operation:
                 self.perform(scheme, composition, buffers)
             # Only now, so that a GPU has all of its work while the host waits.
             for field, ok in verdicts.items():
-                if not declassify(ok.all(), "the verdict of an input check is public"):
+                if not declassify(ok, "the verdict of an input check is public"):
                     raise errors.invalid_rows(scheme, field, ok.expand(inputs[field].shape[:-1]))
         except BaseException:
             wipe(outputs)

@@ -8,6 +8,7 @@ from torch import Tensor
 from . import _native, _recording
 
 _BUFFERS_PER_LAUNCH = 16
+_FEW_VERDICTS = 4096  # These reach the host sooner than a GPU could join them.
 _scope: ContextVar["Wiping | None"] = ContextVar("torchpqc scratch", default=None)
 
 
@@ -53,13 +54,13 @@ def wipe(tensors: list[Tensor]) -> None:
         _native.launch("wipe", tensors[first : first + _BUFFERS_PER_LAUNCH])
 
 
-def declassify(verdict: Tensor, reason: str) -> bool:
-    """Reads one bool, which syncs. The reason why it may be known is for the reader."""
+def declassify(verdicts: Tensor, reason: str) -> bool:
+    """Whether all are true, which syncs. The reason why that may be known is for the reader."""
     _recording.abandon()
-    return bool(verdict)
+    return bool((verdicts.cpu() if verdicts.numel() <= _FEW_VERDICTS else verdicts).all())
 
 
 def declassify_rows(verdicts: Tensor, reason: str) -> Tensor:
-    """The same for a list of bools: the indices of those that are true, on their device."""
+    """The same for each of a list: the indices of those that are true, on their device."""
     _recording.abandon()
     return verdicts.nonzero().view(-1)
