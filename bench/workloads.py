@@ -29,6 +29,7 @@ ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
 _MOST_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
 # Seconds. A call that is long gets no more rows, unless they still raise its rate by much.
 _LONG_CALL, _LONGEST_CALL = 0.012, 0.05
+_FEWEST_RETRYING = 256
 
 
 class Workload(NamedTuple):
@@ -112,7 +113,11 @@ class Workloads:
     def saturating(self, name: str, most: int) -> Workload:
         """At `most_rows`, or at a quarter of that and so on where a call is long already."""
         most, earlier = self.most_rows(name, most), math.inf
-        for rows in [most >> shift for shift in range(0, most.bit_length(), 2)][::-1]:
+        ladder = [most >> shift for shift in range(0, most.bit_length(), 2)][::-1]
+        if name == "keygen" and SCHEMES[self.kem.name].keygen_waits and self.device.type == "cuda":
+            # Its retries make even one row a long call, and many rows little longer.
+            ladder = [rows for rows in ladder if rows >= min(most, _FEWEST_RETRYING)]
+        for rows in ladder:
             work = self(name, rows)
             seconds = min(clock.once(work.call, self.device)[0] for _ in range(2))
             enough = _LONGEST_CALL if seconds < 2.5 * earlier else _LONG_CALL
