@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
+from torchpqc.ops._secrets import zero
 from torchpqc.ops._shapes import as_tuple
-from torchpqc.staging import zero
 
 T = TypeVar("T")
 

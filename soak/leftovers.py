@@ -10,8 +10,8 @@ from torch import Tensor
 
 from torchpqc import KEM, randomness
 from torchpqc.ops import _native, _plans, _recording
+from torchpqc.ops._secrets import zero
 from torchpqc.ops._shapes import as_tuple
-from torchpqc.staging import zero
 
 from .scope import Outcome, Scope
 

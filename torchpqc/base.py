@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
-from . import errors, randomness
+from . import randomness, validation
+from .devices import is_mesh, require_device
 from .families import SCHEMES, named
 from .families.scheme import Status
 from .operations import CHECKED, OPERATIONS
@@ -58,7 +59,7 @@ def _call(operation: str, scheme: str, batch: list[int] | None = None, **tensors
     for name, tensor in tensors.items():
         if is_dtensor(tensor):
             return _call_sharded(operation, scheme, batch, tensors)
-        errors.require_bytes(name, tensor)
+        validation.require_bytes(name, tensor)
     if batch is None:
         return OPERATIONS[operation](*tensors.values(), scheme)
     (key,) = tensors.values()
@@ -82,19 +83,19 @@ def _call_sharded(
 
 def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) -> Any:
     """Calls draw(shape, device), or on a mesh has each rank call it for its own rows."""
-    shape = errors.batch_shape(batch)
-    if errors.is_mesh(device):
+    shape = validation.batch_shape(batch)
+    if is_mesh(device):
         from . import distributed
 
-        errors.require_device(torch.device(device.device_type))
+        require_device(torch.device(device.device_type))
         return distributed.generate(draw, shape, device)
     if device is not None:
-        errors.require_device(torch.device(device))
+        require_device(torch.device(device))
     return draw(shape, device)
 
 
 def _variant(operation: str, check: bool) -> str:
-    return operation if errors.require_bool("check", check) else f"{operation}_unchecked"
+    return operation if validation.require_bool("check", check) else f"{operation}_unchecked"
 
 
 class Hazmat:
@@ -116,7 +117,7 @@ class Hazmat:
         """
         if coins is None and not self.coins_bytes:
             if not is_dtensor(message):
-                errors.require_bytes("message", message)
+                validation.require_bytes("message", message)
             coins = message.new_empty(0)
         ciphertext: Tensor = _call(
             "encrypt", self._name, public_key=public_key, message=message, coins=coins
@@ -203,7 +204,7 @@ class KEM:
         `check_public_key` raises InvalidInputError. `check=False` saves that wait for the device,
         and leaves it to the caller to drop such rows.
         """
-        name, shape = _variant("encapsulate", check), errors.batch_shape(batch)
+        name, shape = _variant("encapsulate", check), validation.batch_shape(batch)
         return Encapsulation(*_call(name, self.name, shape, public_key=public_key))
 
     def encapsulate_from_seed(

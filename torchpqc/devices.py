@@ -1,4 +1,4 @@
-"""Which device does work that no tensor points to, and what to call it."""
+"""Which devices can do work, which one does if no tensor says, and what to call it."""
 
 import platform
 import re
@@ -15,6 +15,16 @@ def why_no_gpu() -> str | None:
     if not torch.backends.cuda.is_built():
         return "this torch was built without CUDA"
     return None if torch.cuda.is_available() else "torch finds no GPU"
+
+
+def is_mesh(value: object) -> bool:
+    """Whether it is a DeviceMesh, a class that some builds of torch lack."""
+    return type(value).__name__ == "DeviceMesh"
+
+
+def require_device(device: torch.device) -> None:
+    if device.type not in ("cpu", "cuda", "meta"):
+        raise ValueError(f"device: expected cpu or cuda, got {device}")
 
 
 def working_device(asked: torch.device | str | None) -> torch.device:

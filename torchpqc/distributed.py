@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Replicate, Shard
 
-from . import errors
+from . import errors, validation
 from .families.scheme import Scheme
 from .ops._library import is_dtensor
 from .ops._secrets import wipe
@@ -115,7 +115,7 @@ def _like(results: Any, tensors: Sequence[Tensor]) -> Any:
 def _outline(name: str, tensor: DTensor) -> Tensor:
     """A meta tensor that stands for the whole, so that every rank gets the usual errors."""
     whole = outline(tensor)
-    errors.require_bytes(name, whole)
+    validation.require_bytes(name, whole)
     return whole
 
 
@@ -131,7 +131,7 @@ def _require_one_mesh(tensors: Mapping[str, Any], first: str) -> None:
     mesh = tensors[first].device_mesh
     for name, tensor in tensors.items():
         if not isinstance(tensor, DTensor):
-            errors.require_bytes(name, tensor)
+            validation.require_bytes(name, tensor)
             raise TypeError(
                 f"{name}: expected a DTensor, like {first}, got a plain tensor. If every rank "
                 f"holds the same bytes, use DTensor.from_local({name}, mesh)"
@@ -259,7 +259,7 @@ def generate(draw: Callable[[list[int], str], Any], batch: list[int], mesh: Devi
 @_eager
 def fill(fill_local: Callable[[Tensor], object], seeds: Any) -> None:
     """Has each rank fill its own shard."""
-    errors.require_own_rows("seeds", _outline("seeds", seeds), tuple(seeds.shape[:-1]))
+    validation.require_own_rows("seeds", _outline("seeds", seeds), tuple(seeds.shape[:-1]))
     if None in _cuts_of("seeds", seeds):
         raise ValueError(
             f"seeds: expected Shard on every dimension of the mesh, got {list(seeds.placements)}. "

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import chunks, errors, randomness, tuning_file
+from . import chunks, errors, randomness, tuning_file, validation
 from .families import SCHEMES
 from .families.scheme import Scheme, Step
 from .ops import _plans, _settings
@@ -36,7 +36,7 @@ class Operation:
     waits: bool = False  # For the device, other than for a check.
 
     def register(self) -> Any:
-        tensors = [f"Tensor {errors.argument_name(field)}" for field in self.inputs]
+        tensors = [f"Tensor {validation.argument_name(field)}" for field in self.inputs]
         arguments = [*tensors, "str scheme"]
         tags: tuple[torch.Tag, ...] = (
             (torch.Tag.cudagraph_unsafe,) if self.checked or self.waits else ()
@@ -53,12 +53,12 @@ class Operation:
         *tensors, name, batch = uniform
         if name not in SCHEMES:
             raise ValueError(f"scheme: expected one of torchpqc.schemes(), got {name!r}")
-        scheme, batch = SCHEMES[name], tuple(errors.batch_shape(batch) if batch else ())
+        scheme, batch = SCHEMES[name], tuple(validation.batch_shape(batch) if batch else ())
         device = (tensors or args)[0].device
         for field, tensor in zip(self.inputs, tensors, strict=True):
-            name = errors.argument_name(field)
-            errors.require_bytes(name, tensor)
-            errors.require_size(scheme, field, tensor)
+            name = validation.argument_name(field)
+            validation.require_bytes(name, tensor)
+            validation.require_size(scheme, field, tensor)
             if tensor.device != device:
                 raise ValueError(
                     f"{name}: expected a tensor on {device}, like {self.inputs[0]}, "
@@ -73,7 +73,7 @@ class Operation:
                 )
             batch = joint
             if field in _SEEDS and scheme.size(field):  # They come last, so the batch is complete.
-                errors.require_own_rows(name, tensor, batch)
+                validation.require_own_rows(name, tensor, batch)
         return scheme, tensors, batch, device
 
     def allocate(self, scheme: Scheme, batch: Shape, device: torch.device) -> list[Tensor]:

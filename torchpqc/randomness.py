@@ -5,11 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .errors import refuse_capture, require_bytes, require_own_rows
+from .errors import refuse_capture
 from .ops import _native
 from .ops._library import define, is_dtensor
 from .ops._secrets import Wiping, scratch
 from .ops._shapes import Shape
+from .validation import require_bytes, require_own_rows
 
 # An op that draws takes a token, claims to mutate it, and carries these tags.
 DRAWS = (torch.Tag.nondeterministic_seeded, torch.Tag.cudagraph_unsafe)

@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from . import chunks
+from .ops._secrets import zero
 from .ops._shapes import Shape
 
 # Gives a piece's results from its inputs and its batch shape, on the current stream.
@@ -25,11 +26,6 @@ def piece_bytes(total: float) -> float:
     Yet each must fill the GPU, and outlast the host's work for the next.
     """
     return min(max(total / _PIECES, _LEAST_BYTES), _MOST_BYTES)
-
-
-def zero(tensors: Iterable[Tensor]) -> None:
-    for tensor in tensors:
-        tensor.zero_()
 
 
 @functools.cache

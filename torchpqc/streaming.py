@@ -6,11 +6,12 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
-from . import errors, staging
+from . import errors, staging, validation
 from .base import KEM
 from .devices import working_device
 from .families import SCHEMES
 from .ops._memory import Footprint, shares_memory
+from .ops._secrets import zero
 from .ops._shapes import Shape, as_tuple, outline, unexpanded
 
 R = TypeVar("R")
@@ -35,7 +36,7 @@ def _identify(operation: Any) -> tuple[KEM, str]:
 
 
 def _require_host(name: str, tensor: Tensor) -> None:
-    errors.require_bytes(name, tensor)
+    validation.require_bytes(name, tensor)
     if tensor.device.type != "cpu" or type(tensor) is not Tensor:
         got = f"one on {tensor.device}" if type(tensor) is Tensor else f"a {type(tensor).__name__}"
         raise ValueError(f"{name}: expected a tensor in host memory, got {got}")
@@ -113,7 +114,7 @@ def stream(
                 ok = (verdict.squeeze(-1) == 0).sum_to_size(own) == 0
                 raise errors.invalid_rows(SCHEMES[kem.name], argument, ok)
     except BaseException:
-        staging.zero(outputs)
+        zero(outputs)
         raise
     result: R = shapes._make(outputs) if len(outputs) > 1 else cast(Any, outputs[0])
     return result

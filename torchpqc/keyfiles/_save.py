@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from .. import errors
+from .. import validation
 from ..base import KEM
 from ..families import SCHEMES
 from ..files import write_whole
@@ -29,8 +29,8 @@ Encoding = Literal["pem", "der"]
 def _count(kem: KEM, fields: dict[str, Tensor]) -> int:
     """Checks the types and shapes, and gives the number of keys."""
     for field, tensor in fields.items():
-        errors.require_bytes(field, tensor)
-        errors.require_size(SCHEMES[kem.name], field.replace("seed", "keygen_seed"), tensor)
+        validation.require_bytes(field, tensor)
+        validation.require_size(SCHEMES[kem.name], field.replace("seed", "keygen_seed"), tensor)
         if tensor.is_meta or not tensor.numel():
             got = "a meta tensor" if tensor.is_meta else "an empty batch"
             raise ValueError(f"{field}: expected at least one key, got {got}")
@@ -99,7 +99,7 @@ def _save(
 ) -> None:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path: expected a str or a Path, got {type(path).__name__}")
-    errors.require_bool("overwrite", overwrite)
+    validation.require_bool("overwrite", overwrite)
     if encoding is None:
         encoding = "der" if Path(path).suffix.lower() == ".der" else "pem"
     with Scratch() as scratch:

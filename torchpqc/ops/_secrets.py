@@ -1,5 +1,6 @@
 """Scratch memory that is wiped, and the one place where a tensor's values steer Python."""
 
+from collections.abc import Iterable
 from contextvars import ContextVar
 
 import torch
@@ -52,6 +53,12 @@ def wipe(tensors: list[Tensor]) -> None:
     """Zeroes contiguous tensors of one device, in the order of the current stream."""
     for first in range(0, len(tensors), _BUFFERS_PER_LAUNCH):
         _native.launch("wipe", tensors[first : first + _BUFFERS_PER_LAUNCH])
+
+
+def zero(tensors: Iterable[Tensor]) -> None:
+    """The same for results of any layout, by torch and so outside any plan."""
+    for tensor in tensors:
+        tensor.zero_()
 
 
 def declassify(verdicts: Tensor, reason: str) -> bool:

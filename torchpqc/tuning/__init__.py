@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import errors, tuning_file
+from .. import tuning_file, validation
 from ..base import KEM, as_kem
 from ..devices import hardware, working_device
 from ..ops._methods import forced_method
@@ -69,8 +69,8 @@ def tune(
         _require_operation("operations", name)
     names: list[Any] = list(dict.fromkeys(listed))
     for flag, value in {"one_key": one_key, "triton": triton, "save": save}.items():
-        errors.require_bool(flag, value)
-    hidden = None if progress is None else not errors.require_bool("progress", progress)
+        validation.require_bool(flag, value)
+    hidden = None if progress is None else not validation.require_bool("progress", progress)
     if method := forced_method():
         raise RuntimeError(f"tune compares methods, so it cannot run in use_method({method!r})")
     if save:

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from ..base import KEM
+from ..ops._secrets import zero
 from ..ops._settings import DEFAULTS, Settings, Using
 from ..ops._shapes import as_tuple
 from ..randomness import fill_random_
-from ..staging import zero
 from .objectives import Measurement
 
 OPERATIONS = ("keygen", "encapsulate", "decapsulate")
