@@ -63,7 +63,12 @@ def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
         kem.check_secret_key(bad_sk),
         kem.check_ciphertext(bad_ct),
     )
-    return [pk, sk, ss, ct, *verdicts, kem.decapsulate(bad_sk, bad_ct, check=False)]
+    sent = kem.encapsulate_from_seed(pk[-1], seed)  # One key for all rows takes other kernels.
+    opened = (
+        kem.decapsulate(bad_sk, bad_ct, check=False),
+        kem.decapsulate(sk[-1], _spoiled(sent.ciphertext, 3, key_seed), check=False),
+    )
+    return [pk, sk, ss, ct, *verdicts, *sent, *opened]
 
 
 def agreement(scope: Scope) -> Iterator[Outcome]:
