@@ -1,6 +1,7 @@
 // A thread chooses the positions of a row. Then its warp turns those of each row into bits.
 #include <algorithm>
 
+#include "common/strings.h"
 #include "keccak/keccak.cuh"
 #include "weight/kernels.h"
 
@@ -27,16 +28,17 @@ TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* 
     if (i / 2 * 32 >= k.weight) break;
     const int first = 16 * i + 4 * q;
     const uint32_t a = positions[first / 2], b = positions[first / 2 + 1];
-    const uint32_t low = __byte_perm(a, b, 0x6420), column = low >> 3 & 31 * kEach;
-    uint32_t bit = 0;
-#pragma unroll
-    for (int j = 0; j < 4; ++j)
-      bit |= uint32_t(first + j < k.weight) << (8 * j + (low >> 8 * j & 7));
+    const uint32_t low = __byte_perm(a, b, 0x6420), places = low & 7 * kEach;
+    const uint32_t bit =
+        __byte_perm(0x08040201, 0x80402010, __byte_perm(places | places >> 4, 0, 0x20));
+    // Column g of a tile is byte 8 (g / 2) + 2 tile + g % 2, so a lane ends up with a whole word.
+    const uint32_t mine = bit & low_ones(8 * (k.weight - first)) &
+                          __vcmpeq4(low & 0xc8 * kEach, (g / 2 << 6 | g % 2 << 3) * kEach);
+    const uint32_t odd = (low >> 4 & kEach) * 0xff, late = (low >> 5 & kEach) * 0xff;
     rows[i / 2][i % 2] = __byte_perm(a, b, 0x7531);
-#pragma unroll
-    for (int tile = 0; tile < 4; ++tile) {  // In this order a lane ends up with a whole word.
-      bits[i / 2][tile][i % 2] = bit & __vcmpeq4(column, (g / 2 * 8 + 2 * tile + g % 2) * kEach);
-    }
+    unrolled<4>([&](int tile) {
+      bits[i / 2][tile][i % 2] = mine & (tile % 2 ? odd : ~odd) & (tile / 2 ? late : ~late);
+    });
   }
   int ones = 0;
 #pragma unroll 1
@@ -203,8 +205,8 @@ void SampleNoise::cuda(Stream stream) const {
 }
 
 void SampleError::cuda(Stream stream) const {
-  launch_sampler(sample_error, *this, stream, position_words(weight), rows < 1 << 15 ? 1024 : 2048,
-                 512);
+  launch_sampler(sample_error, *this, stream, position_words(weight), rows < 1 << 15 ? 1024 : 2112,
+                 256);
 }
 
 }  // namespace torchpqc
