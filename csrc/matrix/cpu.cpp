@@ -61,7 +61,7 @@ void Syndrome::cpu<kIsa>(Range range) const {
             (inside ? products(whole, from, bytes, tail) : products(clipped, from, bytes, tail))
             << i;
       }
-      write(row, w, product);
+      write(row, w, product ^ head(vector[row], w));
     }
   }
 }

@@ -27,10 +27,13 @@ struct Syndrome : OnMatrix {
   enum class Method { kStreaming, kTensor, kBest } method;  // On a GPU.
   TORCHPQC_BACKENDS
 
-  // Finishes a word of the result from that of the product.
-  TORCHPQC_SHARED void write(uint32_t row, int w, uint32_t product) const {
-    const uint32_t head = first ? read_word(vector[row], vector.size, 4 * w) : 0;
-    write_word(out[row], out.size, 4 * w, (product ^ head) & low_ones(height - 32 * w));
+  // Word w of the bits before `first`, and others above them.
+  TORCHPQC_SHARED uint32_t head(const uint8_t* bits, int w) const {
+    return first ? read_word(bits, vector.size, 4 * w) : 0;
+  }
+
+  TORCHPQC_SHARED void write(uint32_t row, int w, uint32_t word) const {
+    write_word(out[row], out.size, 4 * w, word & low_ones(height - 32 * w));
   }
 };
 

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kBlock) syndrome_streaming(const __grid_consta
     }
   }
   product = __reduce_xor_sync(kWholeWarp, product);
-  if (lane == 0) k.write(row, blockIdx.y, product);
+  if (lane == 0) k.write(row, blockIdx.y, product ^ k.head(tail.bytes, blockIdx.y));
 }
 
 // Block (x, y, z) keeps slab x of the matrix of group z in shared memory, for piece y of that
@@ -97,10 +97,19 @@ __global__ void __launch_bounds__(kBlock, 3) syndrome_tensor(const __grid_consta
       } else if (at >= 8 && at + 16 <= k.vector.size) {
         unrolled<4>([&](int v) { next[v] = read_inside(vectors[v] + at); });
       } else {
-        unrolled<4>([&](int v) { next[v] = read_edge(vectors[v], k.vector.size, at); });
+        unrolled<4>([&](int v) {
+          const uint64_t high = read_word(vectors[v], k.vector.size, at + 4);
+          next[v] = high << 32 | read_word(vectors[v], k.vector.size, at);
+        });
       }
     };
     fetch(0);
+    // The blocks of all slabs are about to want the next vectors, and each asks for a part of them.
+    if (const uint32_t ahead = first + kBlock + threadIdx.x; ahead < end) {
+#pragma unroll 1
+      for (int at = 128 * blockIdx.x; at < k.vector.size; at += 128 * gridDim.x)
+        ptx::prefetch(k.vector[base + ahead] + at);
+    }
 #pragma unroll 1
     for (int step = 0, in_part = 0; step < k.steps; ++step, ++in_part) {
       if (in_part == k.part_steps) in_part = 0;
@@ -117,6 +126,9 @@ __global__ void __launch_bounds__(kBlock, 3) syndrome_tensor(const __grid_consta
         ptx::mma_bits(sums[1][tile], a[1], b.x, b.y);
       }
     }
+    const int place = blockIdx.x * (Slabs::kHeight / 32) + q;
+    uint32_t heads[4];  // Read together, so that the waits overlap.
+    unrolled<4>([&](int v) { heads[v] = k.head(vectors[v], place); });
 #pragma unroll
     for (int v = 0; v < 4; ++v) {
       uint32_t mine = 0;
@@ -130,19 +142,20 @@ __global__ void __launch_bounds__(kBlock, 3) syndrome_tensor(const __grid_consta
         word = or_lanes(word << 2 * q, 2);
         if (w == q) mine = word;
       }
-      if (q < Slabs::kHeight / 32) k.write(row(v), blockIdx.x * (Slabs::kHeight / 32) + q, mine);
+      if (q < Slabs::kHeight / 32) k.write(row(v), place, mine ^ heads[v]);
     }
   }
 }
 
 void launch_slabs(const Syndrome& syndrome, Stream stream) {
-  constexpr int64_t kBlocksToFill = 1500, kAmortized = 16;
+  constexpr int64_t kBlocksToFill = 9 * 132, kAmortized = 64;  // Three turns on an H200.
   Slabs k{syndrome};
   if (k.matrix.stride != 0) k.group = 1;
   k.steps = (k.first % 64 + k.width + 255) / 256;
   k.part_steps = std::min(k.steps, Slabs::kMostSteps);
   const int64_t groups = k.rows / k.group, slabs = (k.height - 1) / Slabs::kHeight + 1;
-  const int64_t turns = std::clamp<int64_t>(k.rows / kBlock * slabs / kBlocksToFill, 1, kAmortized);
+  const int64_t pieces = std::max<int64_t>(kBlocksToFill / (groups * slabs), 1);
+  const int64_t turns = std::min((k.group - 1) / (kBlock * pieces) + 1, kAmortized);
   k.piece = kBlock * std::max(turns, k.group / kBlock / kMostBlocks + 1);
   k.rows = slabs;
   for (; k.first_group < groups; k.first_group += kMostBlocks) {
