@@ -1,1 +1,1 @@
-"""Measures torchpqc through its public API, and reports from the saved data."""
+"""Measures torchpqc, and reports from the saved data."""

@@ -1,6 +1,7 @@
 """A call of an op, described by the rows that it takes. The tests use these too."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +61,10 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, bytes | list | tuple) else value
 
 
+def _named(package: ModuleType, op: str) -> Any:
+    return getattr(package.fused if op in package.fused.__all__ else package, op)
+
+
 class Case:
     def __init__(self, op: str, *args: Any, **kwargs: Any) -> None:
         self.op, self.kwargs = op, kwargs
@@ -74,8 +79,12 @@ class Case:
     ) -> list[Tensor]:
         return [row.random(batch, seed + i).to(device) for i, row in enumerate(self.rows)]
 
+    @property
+    def function(self) -> Any:
+        return _named(ops, self.op)
+
     def __call__(self, *inputs: Tensor, **kwargs: Any) -> Any:
-        return getattr(ops, self.op)(*inputs, *self.params, **self.kwargs, **kwargs)
+        return self.function(*inputs, *self.params, **self.kwargs, **kwargs)
 
     def results(self, *inputs: Tensor, **kwargs: Any) -> tuple[Tensor, ...]:
         return as_tuple(self(*inputs, **kwargs))
@@ -85,4 +94,4 @@ class Case:
         rows = [to_bytes(r) if r.dtype == torch.uint8 else r.cpu().numpy() for r in inputs]
         if not all(kind.accepts(row) for kind, row in zip(self.rows, rows, strict=True)):
             return None
-        return plain(as_tuple(getattr(reference, self.op)(*rows, *self.params, **self.kwargs)))
+        return plain(as_tuple(_named(reference, self.op)(*rows, *self.params, **self.kwargs)))

@@ -80,7 +80,7 @@ def demands(
             yield "Keccak", lines * math.ceil(length / 136)
         case "sample_uniform", _:
             yield "Keccak", 3 * lines
-        case "sample_key", (_, weight, _):
+        case "sample_weight_pair", (_, weight, _):
             yield "Keccak", lines * 3 * weight / 136
         case "sample_error", (n, weight, 0):
             attempts = math.exp(weight * (weight - 1) / 2 / n)  # Until no place repeats.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torchpqc import ops
-from torchpqc.families.frodo import LEVELS
+from torchpqc.families.frodo import PARAMS
 from torchpqc.ops._shapes import as_tuple
 
 from . import clock
@@ -80,7 +80,7 @@ SIZES = {
         Case("matmul_mod", i8(8, 640), i32(640, 8), _Q),
         Case("expand_matmul", i8(8, 640), u8(16), _Q, generator="frodo_shake"),
         Case("frodo_matrix", u8(16), 640, "frodo_shake"),
-        Case("sample_table", u8(16 * 640), list(LEVELS[0].table), 2),
+        Case("sample_table", u8(16 * 640), list(PARAMS[0].table), 2),
         Case("pack_noisy", i32(8 * 640), i8(8 * 640), u8(0), _Q),
         *(Case(op, u8(15 * 640), _Q) for op in ("unpack_residues", "residues_in_range")),
         Case("lwe_decrypt", u8(16 * 640), u8(15 * 640), u8(120), _Q, 640, 2),

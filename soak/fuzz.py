@@ -195,7 +195,9 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
         for name, op in OPERATIONS.items():
             size = kem.keygen_seed_bytes if "keygen" in name else kem.encapsulation_seed_bytes
             valid["seed"] = scope.bytes(2, size)
-            valid["ciphertext"] = ct[:, : inner.ciphertext_bytes] if name == "decrypt" else ct
+            valid["ciphertext"] = (
+                ct[:, : inner.ciphertext_bytes] if name == "hazmat_decrypt" else ct
+            )
             args = tuple(valid[each.name] for each in op._schema.arguments)
             call = _with_keywords(_within_memory(op))
             yield _mutated_calls(

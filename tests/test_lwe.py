@@ -31,7 +31,7 @@ def exactly(sigma):
     return [base ** (x * x) for x in range(30)]
 
 
-@pytest.mark.parametrize("sigma", sorted({p.sigma for p in lwe.PARAMETERS}))
+@pytest.mark.parametrize("sigma", sorted({p.sigma for p in lwe.PARAMS}))
 def test_the_gaussian_tables_are_exact(sigma):
     weights = exactly(sigma)
     total = 2 * sum(weights) - 1
@@ -113,7 +113,7 @@ def test_q_is_out_of_range_at_every_place(backend, q):
     packed = [
         int("".join(f"{x:0{bits}b}" for x in row), 2).to_bytes(3 * bits, "big") for row in rows
     ]
-    assert ops.residues_in_range(from_bytes(packed, backend.device), q).tolist() == [
+    assert ops.fused.residues_in_range(from_bytes(packed, backend.device), q).tolist() == [
         False
     ] * count + [True]
 
@@ -146,7 +146,7 @@ def test_rounding_turns_at_the_midpoints(backend, q, bits):
     zeros = [
         torch.zeros(size, dtype=torch.uint8, device=backend.device) for size in (16, 8 * len(v))
     ]
-    message = to_bytes(ops.lwe_decrypt(*zeros, from_bytes(v, backend.device), q, 8, bits))
+    message = to_bytes(ops.fused.lwe_decrypt(*zeros, from_bytes(v, backend.device), q, 8, bits))
     parts = [math.floor(Fraction(x * 2**bits, q) + Fraction(1, 2)) % 2**bits for x in edges]
     assert int.from_bytes(message, "little") == sum(p << bits * i for i, p in enumerate(parts))
 
@@ -185,7 +185,7 @@ def test_measured_noise_follows_the_computed_distribution(device):
     pke, coins = reference.kem(kem.name).hazmat, seeded((keys,), 32, device, "coins")
     pk, sk = kem.keygen_from_seed(seeded((keys,), 32, device))
     ct = kem.hazmat.encrypt(pk, torch.zeros_like(coins), coins)
-    fields = ops.unpack_residues(ct, pke.q).cpu().numpy()
+    fields = ops.fused.unpack_residues(ct, pke.q).cpu().numpy()
     u, v = fields[:, :-256].reshape(keys, 256, -1), fields[:, -256:]
     s = np.array([pke.key_noise(seed)[0] for seed in to_bytes(sk[:, :32])])
     measured = (v - np.einsum("kbn,kn->kb", u, s) + pke.q // 2) % pke.q - pke.q // 2

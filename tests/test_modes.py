@@ -135,7 +135,7 @@ def test_each_operation_is_a_named_range_of_the_profiler(kem, device):
         program(*inputs)
         kem.encapsulate_from_seed(x.public_key, x.seed, check=False)
     outermost = {event.name for event in profile.events() if event.cpu_parent is None}
-    names = ["keygen", "keygen_from_seed", "encrypt", "decrypt", "fill_random_"]
+    names = ["keygen", "keygen_from_seed", "hazmat_encrypt", "hazmat_decrypt", "fill_random_"]
     names += [f"check_{field}" for field in ("public_key", "secret_key", "ciphertext")]
     for name in ("encapsulate", "encapsulate_from_seed", "decapsulate"):
         names += [name, f"{name}_unchecked"]

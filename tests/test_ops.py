@@ -32,10 +32,12 @@ def test_the_suite_covers_an_instruction_set(method):
     assert Backend("cpu", method) in ALL
 
 
-def test_every_op_is_public_and_has_a_case_and_a_reference():
+def test_every_op_is_exported_and_has_a_case_and_a_reference():
     assert set(EXTRA_METHODS) == set(BY_OP)
-    assert set(ops.__all__) - {"methods", "use_method"} == set(BY_OP)
-    assert set(reference.__all__) - {"kem"} == set(BY_OP)
+    public = set(BY_OP) - set(ops.fused.__all__)
+    assert set(ops.__all__) - {"methods", "use_method"} == public
+    assert set(reference.__all__) - {"kem"} == public
+    assert reference.fused.__all__ == ops.fused.__all__
 
 
 @every_op_and_backend
@@ -94,7 +96,7 @@ def test_opcheck(op, device):
 @every_op
 def test_compiles_whole_with_a_dynamic_batch(op):
     case = BY_OP[op][0]
-    function = getattr(ops, op)
+    function = BY_OP[op][0].function
     torch.compiler.reset()
     compiled = torch.compile(
         lambda *tensors: function(*tensors, *case.params, **case.kwargs),

@@ -17,7 +17,7 @@ from torchpqc.ops import _native, _settings
 from torchpqc.ops._settings import DEFAULTS, Settings, Using
 from torchpqc.tuning import search
 from torchpqc.tuning.objectives import Measurement
-from torchpqc.tuning.trials import OPERATIONS, Exchanges, Trial
+from torchpqc.tuning.trials import TUNABLE, Exchanges, Trial
 
 from .support.schemes import every_family, exchange
 
@@ -120,7 +120,7 @@ def test_a_wrong_candidate_is_not_timed(model, monkeypatch):
     assert not any(settings.methods for settings in model.tried)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", TUNABLE)
 @pytest.mark.parametrize("row", [0, 69])
 def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
     trial, replay = Trial(Exchanges(kem, CPU, 600), operation, False), _native.replay
@@ -134,7 +134,7 @@ def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
         assert not trial.is_right(70, Settings(chunk=2))
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", TUNABLE)
 def test_the_check_is_not_fooled_by_reused_memory(kem, operation):
     trial, empty, blocks = Trial(Exchanges(kem, CPU, 600), operation, False), torch.empty, {}
 
@@ -171,7 +171,7 @@ def test_triton_is_tried_only_when_asked(kem, triton):
 @every_family
 @pytest.mark.parametrize("one_key", [False, True])
 def test_a_real_search_and_no_candidate_changes_a_byte(kem, device, one_key):
-    operations = ["decapsulate"] if one_key else OPERATIONS
+    operations = ["decapsulate"] if one_key else TUNABLE
     tuning = torchpqc.tune(kem, device=device, seconds=0.3, one_key=one_key, operations=operations)
     assert list(tuning.operations) == list(operations)
     assert len(tuning_file.read()) == len(operations)

@@ -17,7 +17,7 @@ import torchpqc
 from . import _C, devices, tuning_file
 from .families import SCHEMES
 from .tuning.objectives import COSTS
-from .tuning.trials import OPERATIONS
+from .tuning.trials import TUNABLE
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ def _tune(args: argparse.Namespace, device: torch.device) -> None:
                 device=device,
                 objective=args.objective,
                 latency_budget=args.latency_budget,
-                operations=args.operation or OPERATIONS,
+                operations=args.operation or TUNABLE,
                 one_key=args.one_key,
                 seconds=args.seconds,
                 triton=args.triton,
@@ -146,7 +146,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = tuned.add_argument
     add("--scheme", action="append", help=f"may be repeated, or all; default: {_USUAL_SCHEME}")
-    add("--operation", action="append", choices=OPERATIONS, help="may be repeated; default: all")
+    add("--operation", action="append", choices=TUNABLE, help="may be repeated; default: all")
     add("--objective", choices=COSTS, help="default: latency/throughput")
     add("--latency-budget", type=float, metavar="SECONDS", help="the best throughput within it")
     add("--one-key", action="store_true", help="for batches whose rows share a key")

@@ -75,7 +75,7 @@ def _call_sharded(
         named = dict(zip(tensors, parts, strict=True))
         return _call(operation, scheme, None if batch is None else rows, **named)
 
-    has_coins = operation == "encrypt" and SCHEMES[scheme].coins_bytes > 0
+    has_coins = operation == "hazmat_encrypt" and SCHEMES[scheme].coins_bytes > 0
     fresh = has_coins or operation.startswith("encapsulate")
     checks = SCHEMES[scheme] if operation in CHECKED else None
     return distributed.call(plain, tensors, batch or [], fresh=fresh, checks=checks)
@@ -120,13 +120,15 @@ class Hazmat:
                 validation.require_bytes("message", message)
             coins = message.new_empty(0)
         ciphertext: Tensor = _call(
-            "encrypt", self._name, public_key=public_key, message=message, coins=coins
+            "hazmat_encrypt", self._name, public_key=public_key, message=message, coins=coins
         )
         return ciphertext
 
     def decrypt(self, secret_key: Tensor, ciphertext: Tensor) -> Tensor:
         """The message of each ciphertext, whether or not it was honestly made."""
-        message: Tensor = _call("decrypt", self._name, secret_key=secret_key, ciphertext=ciphertext)
+        message: Tensor = _call(
+            "hazmat_decrypt", self._name, secret_key=secret_key, ciphertext=ciphertext
+        )
         return message
 
 

@@ -20,7 +20,7 @@ from .ops._secrets import wipe
 from .ops._shapes import Shape, as_tuple, outline
 
 # The plain operation: (tensors, batch) to a tensor or a tuple of them.
-Operation = Callable[[Sequence[Tensor], list[int]], Any]
+Plain = Callable[[Sequence[Tensor], list[int]], Any]
 # For each dimension of a mesh, the batch dimension that it cuts, or None. They count from the end,
 # as broadcasting does: -1 is the last of the batch.
 Cuts = tuple[int | None, ...]
@@ -203,7 +203,7 @@ def _agree(
 
 @_eager
 def call(
-    operation: Operation,
+    operation: Plain,
     tensors: Mapping[str, Any],
     batch: list[int],
     *,

@@ -178,7 +178,7 @@ def _returned(outputs: list[Tensor]) -> Any:
 
 def _operations() -> list[Operation]:
     keys, encapsulation = ("public_key", "secret_key"), ("shared_secret", "ciphertext")
-    seeded = ("public_key", "encapsulation_seed")
+    seeded, sealed = ("public_key", "encapsulation_seed"), ("public_key", "message", "coins")
     checkable = [
         Operation("encapsulate", "encapsulate", seeded[:1], encapsulation, drawn=seeded[1]),
         Operation("encapsulate_from_seed", "encapsulate", seeded, encapsulation),
@@ -190,8 +190,8 @@ def _operations() -> list[Operation]:
         Operation("keygen_from_seed_waiting", "keygen", ("keygen_seed",), keys, waits=True),
         *(replace(operation, checked=True) for operation in checkable),
         *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
-        Operation("encrypt", "encrypt", ("public_key", "message", "coins"), ("inner_ciphertext",)),
-        Operation("decrypt", "decrypt", ("secret_key", "inner_ciphertext"), ("message",)),
+        Operation("hazmat_encrypt", "encrypt", sealed, ("inner_ciphertext",)),
+        Operation("hazmat_decrypt", "decrypt", ("secret_key", "inner_ciphertext"), ("message",)),
         *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKABLE),
     ]
 

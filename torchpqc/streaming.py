@@ -11,7 +11,7 @@ from .base import KEM
 from .devices import working_device
 from .families import SCHEMES
 from .ops._memory import Footprint, shares_memory
-from .ops._secrets import zero
+from .ops._secrets import declassify, zero
 from .ops._shapes import Shape, as_tuple, outline, unexpanded
 
 R = TypeVar("R")
@@ -81,8 +81,7 @@ def stream(
         raise TypeError(f"{name}: expected {expected} by position, got {len(inputs)} arguments")
     for argument, tensor in zip(arguments, inputs, strict=True):
         _require_host(argument, tensor)
-    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-        raise RuntimeError("stream waits for its copies, so it cannot be captured in a CUDA graph")
+    errors.refuse_capture(device, "stream waits for its copies", advice="Call it beforehand")
 
     def call(tensors: Sequence[Tensor], where: torch.device, **given: Any) -> Any:
         return operation(*tensors, **given, **({} if tensors else {"device": where}))
@@ -109,7 +108,7 @@ def stream(
     try:
         staging.run(list(map(unexpanded, inputs)), compute, [*outputs, *verdicts], device)
         for (i, argument), verdict in zip(checked, verdicts, strict=True):
-            if not verdict.all():
+            if not declassify(verdict, "the verdict of an input check is public"):
                 own = inputs[i].shape[:-1]
                 ok = (verdict.squeeze(-1) == 0).sum_to_size(own) == 0
                 raise errors.invalid_rows(SCHEMES[kem.name], argument, ok)

@@ -17,7 +17,6 @@ constexpr Isa kIsa = Isa::TORCHPQC_ISA;
 constexpr int kVectorBytes = kIsa == Isa::kAvx512 ? 64 : kIsa == Isa::kAvx2 ? 32 : 16;
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
-using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
 using I16 = int16_t __attribute__((vector_size(kVectorBytes)));
 using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));

@@ -18,7 +18,7 @@ TORCHPQC_DEVICE Poly signed_bits(const Poly& f) {
 
 // A warp's row of the batch, and its tile of shared memory. Whoever writes the tile calls
 // __syncwarp before it is read, and again before returning.
-template <int TileWords = packed_bytes(kMaxPackedBits) / 4>
+template <int TileWords = packed_bytes(kMostPackedBits) / 4>
 struct Warp {
   const uint32_t row = row_of_warp();
   const int lane = threadIdx.x % kWarp;

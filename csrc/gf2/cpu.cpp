@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kChunk = kLanes<Pairs>;     // Words that the multiplier takes at once.
 constexpr int kDirectWords = 5 * kChunk;  // Larger products are split.
-constexpr int kMostWords = 1280;          // kMaxBits / 64 + 1, padded for the splits.
+constexpr int kMostWords = 1280;          // kMostBits / 64 + 1, padded for the splits.
 
 template <int Odd>
 Pairs multiply(Pairs t, Pairs v) {

@@ -5,13 +5,13 @@
 // with the factors rho(r)^(16a), a twist by rho(r)^j, and a sum over j with omega(c)^j.
 //
 // Nothing is reduced on the way. A word enters a product as its four bytes, against the factor
-// times 1, 2^8, 2^16 and 2^24 modulo q. Those have two signed limbs, which give two sums.
+// times 1, 2^8, 2^16 and 2^24 modulo kQ. Those have two signed limbs, which give two sums.
 //
 // Lane 4g + q has a = g or r = g, and as its pair u has j = 4q + u or c = 4q + u.
 #pragma once
 
 #include "common/ptx.cuh"
-#include "ntt/modular.cuh"
+#include "encode/modular.cuh"
 
 namespace torchpqc {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 constexpr int rho(int r, int n) { return power(gamma(16 * r), n & 255); }
 constexpr int omega(int c, int n) { return power(mod_q(gamma(c) * power(gamma(0), 255)), n & 15); }
 
-// w 256^bytes, at most q / 2 in size.
+// w 256^bytes, at most kQ / 2 in size.
 constexpr int shifted_factor(int w, int bytes) {
   return mod_q((int64_t(w) << 8 * bytes) + kQ / 2) - kQ / 2;
 }
@@ -61,7 +61,8 @@ struct alignas(16) ByLane {
 };
 
 // (low + 256 high) w as an unsigned word. In: the sums have at most 32 terms of either sign, so
-// that the result is within 32 * 255 * (128 + 7) * q / 2 < 2^31 - 2q of the multiple of q added.
+// that the result is within 32 * 255 * (128 + 7) * 1664 < 2 kLift of the multiple of kQ that is
+// added.
 TORCHPQC_DEVICE uint32_t twist(uint32_t low, uint32_t high, const uint32_t* w) {
   return low * w[0] + 2 * kLift + high * w[1];
 }
@@ -169,7 +170,7 @@ struct ProductSum {
     });
   }
 
-  // Out: within that bound, or half of it plus 2^24.
+  // Out: odd coefficients within that sum, and even ones within half of it plus 2^24.
   TORCHPQC_DEVICE Poly total(int lane) const {
     const auto gammas = kGammas.of(lane);
     Poly f;

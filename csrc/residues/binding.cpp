@@ -13,7 +13,7 @@ int take_count(Call& call, int most = kMostFields) { return 8 * call.param(0, mo
 
 const Binding<SampleTable> sample("sample_table", [](Call& call, SampleTable& k) {
   k.word_bytes = 2 * call.param(1, 2);
-  k.count = call.param(0, kMaxRowBytes), k.items = (k.count + 7) / 8;
+  k.count = call.param(0, kMostRowBytes), k.items = (k.count + 7) / 8;
   call.param(0, 1) ? call.output(k.wide, {2 * k.count})
                    : call.output(k.narrow, {k.count}, kUnaligned);
   k.thresholds = call.param(0, SampleTable::kMostThresholds);

@@ -60,7 +60,8 @@ TORCHPQC_DEVICE uint2 draw_from_halves(const SampleTable& k, const uint32_t (&x)
   return {samples[0], samples[1]};
 }
 
-// Each of these does item i of a row. All lanes call them, also those past the last item.
+// Every do_item does item i of a row. All lanes call it, also those past the last item.
+
 TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
   if (k.wide.size || 8 * i + 8 > k.count || !all_aligned(8, k.narrow[row])) {
     if (i < k.items) k.item(row, i);
@@ -134,12 +135,12 @@ TORCHPQC_DEVICE void do_item(const UnpackResidues& k, uint32_t row, int i) {
   }
 }
 
-// The verdict starts as true.
-struct Presume : Items {
+// A range check starts from a true verdict, which any faulty item clears.
+struct SetTrue : Items {
   Rows<bool> out;
 };
 
-TORCHPQC_DEVICE void do_item(const Presume& k, uint32_t row, int i) {
+TORCHPQC_DEVICE void do_item(const SetTrue& k, uint32_t row, int i) {
   if (i == 0) *k.out[row] = true;
 }
 
@@ -215,7 +216,7 @@ void PackNoisy::cuda(Stream stream) const { launch_items(*this, stream); }
 void UnpackResidues::cuda(Stream stream) const { launch_items(*this, stream); }
 
 void ResiduesInRange::cuda(Stream stream) const {
-  launch_items(Presume{{Batch(*this), 1}, out}, stream);
+  launch_items(SetTrue{{Batch(*this), 1}, out}, stream);
   launch_items(*this, stream);
 }
 

@@ -8,11 +8,11 @@ namespace torchpqc {
 namespace {
 
 void take_sizes(Call& call, FixedWeight& k) {
-  k.n = call.param(1, kMaxBits);
-  k.weight = call.param(1, k.n < kMaxWeight ? k.n : kMaxWeight);
+  k.n = call.param(1, kMostBits);
+  k.weight = call.param(1, k.n < kMostWeight ? k.n : kMostWeight);
 }
 
-const Binding<SampleKey> key("sample_key", [](Call& call, SampleKey& k) {
+const Binding<SampleWeightPair> key("sample_weight_pair", [](Call& call, SampleWeightPair& k) {
   take_sizes(call, k);
   k.tail = call.param(0, UINT16_MAX);
   k.limit = (1 << 24) / k.n * k.n;
@@ -21,7 +21,7 @@ const Binding<SampleKey> key("sample_key", [](Call& call, SampleKey& k) {
   call.input(k.in, {32}, 8);
 });
 
-const Binding<SampleNoise> noise("sample_noise", [](Call& call, SampleNoise& k) {
+const Binding<SampleWeight> noise("sample_weight", [](Call& call, SampleWeight& k) {
   take_sizes(call, k);
   call.output(k.out, {8 * k.words()}, 8);
   call.input(k.in, {4 * k.weight}, 4);
@@ -31,7 +31,7 @@ const Binding<SampleError> error("sample_error", [](Call& call, SampleError& k) 
   take_sizes(call, k);
   k.value_mask = std::bit_ceil(uint32_t(k.n)) - 1;
   k.attempt_bytes = k.weight * (std::has_single_bit(uint32_t(k.n)) ? 2 : 4);
-  k.attempts = call.param(0, kMaxRowBytes);
+  k.attempts = call.param(0, kMostRowBytes);
   call.require(k.attempts || k.weight * k.weight <= 4 * k.n, "attempts would hardly ever succeed");
   call.output(k.out, {8 * k.words()}, 8);
   k.attempts ? call.input(k.in, {k.attempts, k.attempt_bytes}, kUnaligned)

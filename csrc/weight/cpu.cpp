@@ -8,7 +8,7 @@ using namespace keccak;
 
 // Every position visits every word.
 void scatter(const FixedWeight& k, uint8_t* to, const uint16_t* chosen) {
-  uint32_t word_of[kMaxWeight], bit_of[kMaxWeight];
+  uint32_t word_of[kMostWeight], bit_of[kMostWeight];
   for (int i = 0; i < k.weight; ++i)
     word_of[i] = chosen[i] >> 5, bit_of[i] = 1u << (chosen[i] & 31);
   U32 word{};
@@ -24,14 +24,14 @@ void scatter(const FixedWeight& k, uint8_t* to, const uint16_t* chosen) {
 }  // namespace
 
 template <>
-void SampleKey::cpu<kIsa>(Range range) const {
+void SampleWeightPair::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     States states;  // Only the first is used: scattering takes longer than the few permutations.
     for (int i = 0; i < 4; ++i) states.word[i] ^= load<uint64_t>(in[row] + 8 * i);
     states.word[4] ^= tail;
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
     int at = kShake256Rate;
-    uint16_t chosen[2][kMaxWeight];
+    uint16_t chosen[2][kMostWeight];
     choose(chosen[0], chosen[1], [&] {
       if (at == kShake256Rate) states.permute(), at = 0;
       const uint8_t byte = states.word[at / 8][0] >> 8 * (at % 8);
@@ -42,9 +42,9 @@ void SampleKey::cpu<kIsa>(Range range) const {
 }
 
 template <>
-void SampleNoise::cpu<kIsa>(Range range) const {
+void SampleWeight::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
-    uint16_t chosen[kMaxWeight];
+    uint16_t chosen[kMostWeight];
     choose(chosen, reinterpret_cast<const uint32_t*>(in[row]));
     scatter(*this, out[row], chosen);
   }
@@ -54,7 +54,7 @@ template <>
 void SampleError::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     const auto succeeds = [&](const uint8_t* attempt) {
-      uint16_t chosen[kMaxWeight + 1];
+      uint16_t chosen[kMostWeight + 1];
       if (take_all(attempt, chosen) < weight) return false;
       uint32_t distinct = 0;
       for (int i = 0; i < weight; ++i) distinct += ~mask_if_among(chosen[i], chosen, i) & 1;
@@ -66,7 +66,7 @@ void SampleError::cpu<kIsa>(Range range) const {
     if (attempts && !done) std::memset(out[row], 0, 8 * words());
     for (uint32_t first = 0; !attempts && !done; first += kStates) {  // An attempt in each lane.
       States states;
-      uint8_t streams[kStates][4 * kMaxWeight], *to[kStates];
+      uint8_t streams[kStates][4 * kMostWeight], *to[kStates];
       for (int s = 0; s < kStates; ++s) {
         spell(in[row], first + s, [&](int i, uint64_t word) { states.word[i][s] = word; });
         to[s] = streams[s];

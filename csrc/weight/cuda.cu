@@ -10,7 +10,7 @@ namespace {
 
 using namespace keccak;
 
-constexpr int kSteps = kMaxWeight / 32;
+constexpr int kSteps = kMostWeight / 32;
 
 // The 32-bit words that a thread has for one vector's positions: whole steps, and an odd number.
 TORCHPQC_SHARED int position_words(int weight) { return (weight + 31) / 32 * 16 + 1; }
@@ -94,7 +94,8 @@ TORCHPQC_SHARED int key_pitch(int weight) {
   return 2 * position_words(weight) + kShake256Rate / 4 + 1;
 }
 
-__global__ void __launch_bounds__(kWarp) sample_key(const __grid_constant__ SampleKey k) {
+__global__ void __launch_bounds__(kWarp)
+    sample_weight_pair(const __grid_constant__ SampleWeightPair k) {
   auto* const lists = reinterpret_cast<uint32_t*>(ptx::dynamic_shared());
   uint32_t* const first = lists + threadIdx.x * key_pitch(k.weight);
   uint32_t *const second = first + position_words(k.weight), *const block =
@@ -115,7 +116,7 @@ __global__ void __launch_bounds__(kWarp) sample_key(const __grid_constant__ Samp
   scatter_all(k, 2, lists, key_pitch(k.weight));
 }
 
-__global__ void __launch_bounds__(kWarp) sample_noise(const __grid_constant__ SampleNoise k) {
+__global__ void __launch_bounds__(kWarp) sample_weight(const __grid_constant__ SampleWeight k) {
   auto* const lists = reinterpret_cast<uint32_t*>(ptx::dynamic_shared());
   const int pitch = position_words(k.weight);
   k.choose(reinterpret_cast<uint16_t*>(lists + threadIdx.x * pitch),
@@ -196,12 +197,12 @@ void launch_sampler(void (*function)(Kernel), Kernel k, Stream stream, int pitch
 
 }  // namespace
 
-void SampleKey::cuda(Stream stream) const {
-  launch_sampler(sample_key, *this, stream, key_pitch(weight));
+void SampleWeightPair::cuda(Stream stream) const {
+  launch_sampler(sample_weight_pair, *this, stream, key_pitch(weight));
 }
 
-void SampleNoise::cuda(Stream stream) const {
-  launch_sampler(sample_noise, *this, stream, position_words(weight));
+void SampleWeight::cuda(Stream stream) const {
+  launch_sampler(sample_weight, *this, stream, position_words(weight));
 }
 
 void SampleError::cuda(Stream stream) const {

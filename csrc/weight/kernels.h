@@ -7,7 +7,7 @@
 
 namespace torchpqc {
 
-constexpr int kMaxWeight = 160;
+constexpr int kMostWeight = 160;
 
 struct FixedWeight : Batch {
   Rows<uint8_t> out;
@@ -27,7 +27,7 @@ struct FixedWeight : Batch {
 };
 
 // HQC's two vectors of a key, one after the other, by rejection from the stream SHAKE256(in).
-struct SampleKey : FixedWeight {
+struct SampleWeightPair : FixedWeight {
   uint64_t tail;  // What follows the seed: a byte of the caller's, if any, and SHAKE's padding.
   uint32_t limit, reciprocal;  // n floor(2^24 / n) and floor((2^32 - 1) / n)
   TORCHPQC_BACKENDS
@@ -50,7 +50,7 @@ struct SampleKey : FixedWeight {
 };
 
 // HQC's noise, from exactly four bytes for each one, so that its time depends on nothing.
-struct SampleNoise : FixedWeight {
+struct SampleWeight : FixedWeight {
   TORCHPQC_BACKENDS
 
   TORCHPQC_SHARED void choose(uint16_t* chosen, const uint32_t* random) const {

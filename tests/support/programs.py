@@ -3,7 +3,6 @@
 import torch
 
 import torchpqc
-from torchpqc import ops
 
 from .cases import BY_OP
 from .schemes import exchange, seeded
@@ -62,7 +61,7 @@ class OpsProgram(torch.nn.Module):
     def __init__(self, with_out=False):
         super().__init__()
         cases = [cases[0] for cases in BY_OP.values()]
-        self.calls = [(getattr(ops, case.op), case.params, case.kwargs) for case in cases]
+        self.calls = [(case.function, case.params, case.kwargs) for case in cases]
         self.with_out = with_out
 
     def inputs(self, rows, device="cpu"):

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from torch import Tensor, int8
 
 from .. import ops
-from ..ops._secrets import Wiping, scratch
-from .scheme import Scheme, Step, secret_rows, split
+from ..ops import fused
+from .scheme import Scheme, Step, empty_rows, secret_rows, split, temporaries
 
 SEED_A_BYTES = 16
 
 
-class Level(NamedTuple):
+class Params(NamedTuple):
     """The side of the matrix, the bits of q and of message in an entry, and the noise."""
 
     n: int
@@ -21,15 +21,15 @@ class Level(NamedTuple):
     table: tuple[int, ...]
 
 
-LEVELS = [
-    Level(
+PARAMS = [
+    Params(
         640,
         15,
         2,
         (4643, 13363, 20579, 25843, 29227, 31145, 32103, 32525, 32689, 32745, 32762, 32766),
     ),
-    Level(976, 16, 3, (5638, 15915, 23689, 28571, 31116, 32217, 32613, 32731, 32760, 32766)),
-    Level(1344, 16, 4, (9142, 23462, 30338, 32361, 32725, 32765)),
+    Params(976, 16, 3, (5638, 15915, 23689, 28571, 31116, 32217, 32613, 32731, 32760, 32766)),
+    Params(1344, 16, 4, (9142, 23462, 30338, 32361, 32725, 32765)),
 ]
 
 
@@ -37,18 +37,18 @@ class Frodo(Scheme):
     status = "standard"
     copies_keys = False
 
-    def __init__(self, level: Level, form: str, stores_matrix: bool = False) -> None:
-        self.name = f"FrodoKEM-{level.n}-{form}"
-        self.level, self.form, self.stores_matrix = level, form, stores_matrix
-        self.n, self.q, self.generator = level.n, 1 << level.d, f"frodo_{form.lower()}"
-        self.xof = ops.shake128 if level.n == 640 else ops.shake256
-        self.shared_secret_bytes = self.message_bytes = size = 8 * level.b
+    def __init__(self, p: Params, form: str, stores_matrix: bool = False) -> None:
+        self.name = f"FrodoKEM-{p.n}-{form}"
+        self.p, self.form, self.stores_matrix = p, form, stores_matrix
+        self.n, self.q, self.generator = p.n, 1 << p.d, f"frodo_{form.lower()}"
+        self.xof = ops.shake128 if p.n == 640 else ops.shake256
+        self.shared_secret_bytes = self.message_bytes = size = 8 * p.b
         self.coins_bytes = self.salt_bytes = 2 * size
         self.keygen_seed_bytes = 3 * size + SEED_A_BYTES
         self.encapsulation_seed_bytes = 3 * size
-        self.ciphertext_fields = level.d * level.n, 8 * level.d
-        self.public_key_bytes = SEED_A_BYTES + level.d * level.n
-        self.secret_fields = size, self.public_key_bytes, 16 * level.n, size
+        self.ciphertext_fields = p.d * p.n, 8 * p.d
+        self.public_key_bytes = SEED_A_BYTES + p.d * p.n
+        self.secret_fields = size, self.public_key_bytes, 16 * p.n, size
         self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = self.inner_ciphertext_bytes + self.salt_bytes
 
@@ -58,7 +58,7 @@ class Frodo(Scheme):
 
     @functools.cached_property
     def under_shared_keys(self) -> Scheme:
-        return Frodo(self.level, self.form, stores_matrix=True)
+        return Frodo(self.p, self.form, stores_matrix=True)
 
     def size_hint(self, field: str, size: int) -> str | None:
         if (field, size) == ("ciphertext", self.inner_ciphertext_bytes):
@@ -73,40 +73,40 @@ class Frodo(Scheme):
         )
 
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
-        n, size, table = self.n, self.shared_secret_bytes, self.level.table
+        n, size, table = self.n, self.shared_secret_bytes, self.p.table
         s, seed_se, z = split(seed, size, 2 * size, SEED_A_BYTES)
-        seed_a, b = split(pk, SEED_A_BYTES, self.level.d * n)
+        seed_a, b = split(pk, SEED_A_BYTES, self.p.d * n)
         head, stored, pk_hash = split(sk, size + self.public_key_bytes, 16 * n, size)
         self.xof(z, length=SEED_A_BYTES, out=seed_a)
         stream = self.xof(seed_se, prefix=0x5F, length=32 * n)
         S, E = split(ops.sample_table(stream, table, 2), 8 * n, 8 * n)
         S = S.unflatten(-1, (8, n))
         product = ops.expand_matmul(S, seed_a, self.q, generator=self.generator, transposed=True)
-        ops.pack_noisy(product.flatten(-2), E, seed[..., :0], self.q, out=b)
+        fused.pack_noisy(product.flatten(-2), E, empty_rows(seed), self.q, out=b)
         ops.concat(s, pk, out=head)
         ops.sample_table(stream[..., : 16 * n], table, 2, as_bytes=True, out=stored)
         self.xof(pk, length=size, out=pk_hash)
 
     def encrypt(self, pk: Tensor) -> Step:
         n, q = self.n, self.q
-        seed_a, b = split(pk, SEED_A_BYTES, self.level.d * n)
-        B = ops.unpack_residues(b, q).unflatten(-1, (n, 8))
+        seed_a, b = split(pk, SEED_A_BYTES, self.p.d * n)
+        B = fused.unpack_residues(b, q).unflatten(-1, (n, 8))
         times_a: Step = functools.partial(ops.expand_matmul, seed=seed_a, generator=self.generator)
         if self.stores_matrix:
             times_a = functools.partial(
-                ops.matmul_mod, matrix=ops.frodo_matrix(seed_a, n, self.generator)
+                ops.matmul_mod, matrix=fused.frodo_matrix(seed_a, n, self.generator)
             )
 
         def step(mu: Tensor, seed_se: Tensor, c: Tensor) -> Tensor:
-            noise = scratch((*c.shape[:-1], 16 * n + 64), int8, c.device)
-            with Wiping():
+            noise = secret_rows(c, 16 * n + 64, of=int8)
+            with temporaries():
                 stream = self.xof(seed_se, prefix=0x96, length=2 * noise.shape[-1])
-                ops.sample_table(stream, self.level.table, 2, out=noise)
+                ops.sample_table(stream, self.p.table, 2, out=noise)
                 del stream
             S, E1, E2 = split(noise, 8 * n, 8 * n, 64)
             S, (c1, c2) = S.unflatten(-1, (8, n)), split(c, *self.ciphertext_fields)
-            ops.pack_noisy(times_a(S, q=q).flatten(-2), E1, mu[..., :0], q, out=c1)
-            ops.pack_noisy(ops.matmul_mod(S, B, q).flatten(-2), E2, mu, q, out=c2)
+            fused.pack_noisy(times_a(S, q=q).flatten(-2), E1, empty_rows(mu), q, out=c1)
+            fused.pack_noisy(ops.matmul_mod(S, B, q).flatten(-2), E2, mu, q, out=c2)
             return c
 
         return step
@@ -116,7 +116,7 @@ class Frodo(Scheme):
 
         def step(c: Tensor, mu: Tensor | None = None) -> Tensor:
             c1, c2 = split(c, *self.ciphertext_fields)
-            return ops.lwe_decrypt(S, c1, c2, self.q, self.n, self.level.b, out=mu)
+            return fused.lwe_decrypt(S, c1, c2, self.q, self.n, self.p.b, out=mu)
 
         return step
 
@@ -154,4 +154,4 @@ class Frodo(Scheme):
         return step
 
 
-SCHEMES = [Frodo(level, form) for level in LEVELS for form in ("SHAKE", "AES")]
+SCHEMES = [Frodo(p, form) for p in PARAMS for form in ("SHAKE", "AES")]

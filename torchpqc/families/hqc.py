@@ -7,6 +7,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .. import ops
+from ..ops import fused
 from ..ops._methods import any_in_force
 from ..ops.gf2 import vector_bytes
 from ..ops.weight import padded_bytes
@@ -20,7 +21,7 @@ _WHY = (
 )
 
 
-class Code(NamedTuple):
+class Params(NamedTuple):
     """The bits of a vector, the bytes of a message, and the two codes' strengths."""
 
     n: int
@@ -29,7 +30,7 @@ class Code(NamedTuple):
     copies: int
 
 
-CODES = {1: Code(17669, 16, 15, 3), 3: Code(35851, 24, 16, 5), 5: Code(57637, 32, 29, 5)}
+PARAMS = {1: Params(17669, 16, 15, 3), 3: Params(35851, 24, 16, 5), 5: Params(57637, 32, 29, 5)}
 
 
 class Revision(NamedTuple):
@@ -52,7 +53,7 @@ V5_1 = Revision(
     modulus=0x11B,
     alpha=3,
     flip=7,
-    key_suffixes={level: code.k for level, code in CODES.items()},
+    key_suffixes={level: p.k for level, p in PARAMS.items()},
     stream_suffix=None,
 )
 
@@ -80,7 +81,7 @@ class Hqc(Scheme):
         self.name = f"HQC-{level}-{revision.name}"
         self.level, self.status = level, revision.status
         self.revision = revision
-        self.n, self.k, self.delta, self.copies = CODES[level]
+        self.n, self.k, self.delta, self.copies = PARAMS[level]
         self.w, self.wr = revision.weights[level]
         self.key_suffix = revision.key_suffixes[level]
         self.suffix = revision.stream_suffix
@@ -138,7 +139,7 @@ class Hqc(Scheme):
         stream = ops.shake256(sk, suffix=self.key_suffix, length=32 + self.k)
         seed_pke, sigma = split(stream, 32, self.k)
         seed_dk, seed_ek = split(I(seed_pke), 32, 32)
-        pair = ops.sample_weight_pair(seed_dk, self.n, self.w, suffix=self.suffix)
+        pair = fused.sample_weight_pair(seed_dk, self.n, self.w, suffix=self.suffix)
         y, x = pair[..., : self.u_bytes].unbind(-2)
         return y, x, sigma, seed_ek
 
@@ -197,7 +198,7 @@ class Hqc(Scheme):
         return step
 
 
-SCHEMES = [Hqc(level, V5_1) for level in CODES]
+SCHEMES = [Hqc(level, V5_1) for level in PARAMS]
 
 
 def advice(name: str) -> str | None:

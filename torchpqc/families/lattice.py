@@ -18,17 +18,13 @@ def G(*parts: Tensor, suffix: int | None = None) -> Sequence[Tensor]:
 class ModuleLattice(Scheme):
     shared_secret_bytes = encapsulation_seed_bytes = message_bytes = coins_bytes = 32
 
-    def __init__(self, name: str, secret_bytes: int, public_bytes: int, ciphertext: int) -> None:
-        """A public key is a vector and a seed. A secret key is a vector and three more fields."""
+    def __init__(self, name: str, s_bytes: int, t_bytes: int, ciphertext_bytes: int) -> None:
+        """A public key is a vector t and a seed. A secret key is s, that key, its hash and z."""
         self.name = name
-        self.secret_bytes = secret_bytes
-        self.public_key_bytes = public_bytes + 32
-        self.secret_key_bytes = secret_bytes + self.public_key_bytes + 64
-        self.ciphertext_bytes = ciphertext
-
-    def fields(self, sk: Tensor) -> Sequence[Tensor]:
-        """The secret vector, the public key, its hash, and z."""
-        return split(sk, self.secret_bytes, self.public_key_bytes, 32, 32)
+        self.public_key_bytes = t_bytes + 32
+        self.secret_fields = s_bytes, self.public_key_bytes, 32, 32
+        self.secret_key_bytes = sum(self.secret_fields)
+        self.ciphertext_bytes = ciphertext_bytes
 
 
 class Round3(ModuleLattice):
@@ -51,7 +47,7 @@ class Round3(ModuleLattice):
         return step
 
     def decapsulate(self, sk: Tensor) -> Step:
-        _, pk, h, z = self.fields(sk)
+        _, pk, h, z = split(sk, *self.secret_fields)
         decrypt, encrypt = self.decrypt(sk), self.encrypt(pk)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:

@@ -10,16 +10,16 @@ from typing import NamedTuple
 from torch import Tensor, int8
 
 from .. import ops
-from ..ops._secrets import Wiping, scratch
+from ..ops import fused
 from ..ops.residues import residue_bits
-from .scheme import Check, Scheme, Step, secret_rows, split
+from .scheme import Check, Scheme, Step, empty_rows, secret_rows, split, temporaries
 
 BITS = 256  # Of a message, each with an encryption of its own.
 _PIECE_BYTES = 512
 _MOST_STREAMS = 128  # For one vector of noise.
 
 
-class Parameters(NamedTuple):
+class Params(NamedTuple):
     """The dimension, the modulus, the Gaussian's deviation, and the largest uniform noise."""
 
     n: int
@@ -28,16 +28,16 @@ class Parameters(NamedTuple):
     k: int
 
 
-PARAMETERS = [
-    Parameters(512, 3329, "2.3", 3),
-    Parameters(1024, 12289, "2.3", 3),
-    Parameters(2048, 12289, "2.3", 3),
-    Parameters(4096, 12289, "1.7", 3),
-    Parameters(8192, 65537, "1.2", 2),
-    Parameters(16384, 65537, "1.2", 2),
-    Parameters(32768, 65537, "1.0", 2),
-    Parameters(65536, 65537, "1.0", 1),
-    Parameters(131072, 65537, "1.0", 1),
+PARAMS = [
+    Params(512, 3329, "2.3", 3),
+    Params(1024, 12289, "2.3", 3),
+    Params(2048, 12289, "2.3", 3),
+    Params(4096, 12289, "1.7", 3),
+    Params(8192, 65537, "1.2", 2),
+    Params(16384, 65537, "1.2", 2),
+    Params(32768, 65537, "1.0", 2),
+    Params(65536, 65537, "1.0", 1),
+    Params(131072, 65537, "1.0", 1),
 ]
 _EXACT = decimal.Context(prec=60, rounding=decimal.ROUND_HALF_EVEN, traps=[])
 
@@ -72,14 +72,15 @@ class Lwe(Scheme):
     keygen_seed_bytes = encapsulation_seed_bytes = shared_secret_bytes = 32
     message_bytes = coins_bytes = 32
 
-    def __init__(self, parameters: Parameters) -> None:
-        self.name = f"LWE-{parameters.n}"
-        self.n, self.q, self.sigma, k = parameters
+    def __init__(self, p: Params) -> None:
+        self.name = f"LWE-{p.n}"
+        self.n, self.q, self.sigma, k = p
         self.uniform = table([1] * (k + 1))
         self.vector_bytes = self.n // 8 * residue_bits(self.q)
         self.ciphertext_fields = BITS * self.vector_bytes, BITS // 8 * residue_bits(self.q)
         self.public_key_bytes = self.vector_bytes + 32
-        self.secret_key_bytes = 64 + self.public_key_bytes
+        self.secret_fields = 32, 32, self.public_key_bytes  # The seed of s, z and the public key
+        self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = sum(self.ciphertext_fields)
         self.checks = {
             "public_key": self.range_check(slice(0, -32)),
@@ -89,7 +90,7 @@ class Lwe(Scheme):
 
     def range_check(self, packed: slice) -> Check:
         return Check(
-            lambda rows, ok: ops.residues_in_range(rows[..., packed], self.q, out=ok),
+            lambda rows, ok: fused.residues_in_range(rows[..., packed], self.q, out=ok),
             f"a residue is {self.q} or more",
         )
 
@@ -120,37 +121,40 @@ class Lwe(Scheme):
         s = ops.sample_table(self.stream(noise_seed, False), BINOMIAL, 4)
         e = ops.sample_table(self.stream(noise_seed, True), gaussian(self.sigma), 4)
         product = ops.expand_matmul(s.unsqueeze(-2), rho, self.q, transposed=True)
-        ops.pack_noisy(product.squeeze(-1), e, seed[..., :0], self.q, out=pk[..., :-32])
+        fused.pack_noisy(product.squeeze(-1), e, empty_rows(seed), self.q, out=pk[..., :-32])
         ops.concat(rho, out=pk[..., -32:])
         ops.concat(noise_seed, z, pk, out=sk)
 
     def encrypt(self, pk: Tensor) -> Step:
         packed, rho = split(pk, self.vector_bytes, 32)
-        t = ops.unpack_residues(packed, self.q).unsqueeze(-1)
+        t = fused.unpack_residues(packed, self.q).unsqueeze(-1)
 
         def step(m: Tensor, coins: Tensor, c: Tensor) -> Tensor:
             seeds = ops.prf(coins, count=BITS, length=32)
-            r, e1 = (scratch((*c.shape[:-1], BITS, self.n), int8, c.device) for _ in range(2))
+            r, e1 = (secret_rows(c, BITS, self.n, of=int8) for _ in range(2))
             for vectors, second in ((r, False), (e1, True)):
-                with Wiping():
+                with temporaries():
                     ops.sample_table(
                         self.stream(seeds, second), gaussian(self.sigma), 4, out=vectors
                     )
             e2 = ops.sample_table(ops.shake256(coins, length=4 * BITS), self.uniform, 4)
             u, v = split(c, *self.ciphertext_fields)
             u = u.unflatten(-1, (BITS, -1))
-            ops.pack_noisy(ops.expand_matmul(r, rho, self.q), e1, seeds[..., :0], self.q, out=u)
-            ops.pack_noisy(ops.matmul_mod(r, t, self.q).squeeze(-1), e2, m, self.q, out=v)
+            fused.pack_noisy(
+                ops.expand_matmul(r, rho, self.q), e1, empty_rows(seeds), self.q, out=u
+            )
+            fused.pack_noisy(ops.matmul_mod(r, t, self.q).squeeze(-1), e2, m, self.q, out=v)
             return c
 
         return step
 
     def decrypt(self, sk: Tensor) -> Step:
-        s = ops.sample_table(self.stream(sk[..., :32], False), BINOMIAL, 4, as_bytes=True)
+        noise_seed = split(sk, *self.secret_fields)[0]
+        s = ops.sample_table(self.stream(noise_seed, False), BINOMIAL, 4, as_bytes=True)
 
         def step(c: Tensor, m: Tensor | None = None) -> Tensor:
             u, v = split(c, *self.ciphertext_fields)
-            return ops.lwe_decrypt(s, u, v, self.q, self.n, 1, out=m)
+            return fused.lwe_decrypt(s, u, v, self.q, self.n, 1, out=m)
 
         return step
 
@@ -165,7 +169,7 @@ class Lwe(Scheme):
         return step
 
     def decapsulate(self, sk: Tensor) -> Step:
-        _, z, pk = split(sk, 32, 32, self.public_key_bytes)
+        _, z, pk = split(sk, *self.secret_fields)
         h, decrypt, encrypt = self.hash_key(pk), self.decrypt(sk), self.encrypt(pk)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:
@@ -178,4 +182,4 @@ class Lwe(Scheme):
         return step
 
 
-SCHEMES = [Lwe(parameters) for parameters in PARAMETERS]
+SCHEMES = [Lwe(p) for p in PARAMS]

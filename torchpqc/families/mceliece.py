@@ -6,18 +6,19 @@ import torch
 from torch import Tensor, uint8
 
 from .. import ops
-from ..ops._secrets import Wiping, declassify_rows, scratch
+from ..ops import fused
+from ..ops._secrets import declassify_rows, scratch
 from ..ops.gf2 import vector_bytes
 from ..ops.matrix import SPARE_COLUMNS, inverse_work_bytes
 from ..ops.permutations import control_bytes
 from ..ops.weight import padded_bytes
-from .scheme import Check, Scheme, Step, secret_rows, split
+from .scheme import Check, Scheme, Step, secret_rows, split, temporaries
 
 _RETRY = "an attempt at a key that fails is thrown away whole"
 
 
-class Code(NamedTuple):
-    """GF(2^m), the length, the errors, and F(y) as `ops.power_terms` takes it."""
+class Params(NamedTuple):
+    """GF(2^m), the length, the errors, and F(y) as `fused.power_terms` takes it."""
 
     m: int
     n: int
@@ -26,12 +27,12 @@ class Code(NamedTuple):
     constant: int
 
 
-CODES = [
-    Code(12, 3488, 64, 1 << 3 | 1 << 1, 2),
-    Code(13, 4608, 96, 1 << 10 | 1 << 9 | 1 << 6, 1),
-    Code(13, 6688, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),
-    Code(13, 6960, 119, 1 << 8, 1),
-    Code(13, 8192, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),
+PARAMS = [
+    Params(12, 3488, 64, 1 << 3 | 1 << 1, 2),  # y^64 + y^3 + y + z
+    Params(13, 4608, 96, 1 << 10 | 1 << 9 | 1 << 6, 1),  # y^96 + y^10 + y^9 + y^6 + 1
+    Params(13, 6688, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),  # y^128 + y^7 + y^2 + y + 1
+    Params(13, 6960, 119, 1 << 8, 1),  # y^119 + y^8 + 1
+    Params(13, 8192, 128, 1 << 7 | 1 << 2 | 1 << 1, 1),  # y^128 + y^7 + y^2 + y + 1
 ]
 
 
@@ -53,10 +54,10 @@ class McEliece(Scheme):
     copies_keys = False  # Other than the control bits, which scratch_bytes counts.
     keygen_waits = True
 
-    def __init__(self, code: Code, semi_systematic: bool) -> None:
-        self.name = f"Classic-McEliece-{code.n}{code.t}{'f' * semi_systematic}"
-        self.status = "legacy" if code.m == 12 else "standard"
-        self.m, self.n, self.t, self.taps, self.constant = m, n, t, _, _ = code
+    def __init__(self, p: Params, semi_systematic: bool) -> None:
+        self.name = f"Classic-McEliece-{p.n}{p.t}{'f' * semi_systematic}"
+        self.status = "legacy" if p.m == 12 else "standard"
+        self.m, self.n, self.t, self.taps, self.constant = m, n, t, _, _ = p
         self.r, self.k = r, k = m * t, n - m * t
         self.spare = SPARE_COLUMNS * semi_systematic
         self.stream_fields = n // 8, 4 << m, 2 * t, 32  # s, the order, beta and the next delta
@@ -93,14 +94,21 @@ class McEliece(Scheme):
     def attempt(self, delta: Tensor) -> tuple[Attempt, Tensor]:
         """Also returns which rows failed."""
         m, t, r = self.m, self.t, self.r
-        sizes = 32, self.n // 8, 2 * t, 2 << m, r * vector_bytes(r), 8
-        x = Attempt(delta, *(secret_rows(delta, size) for size in sizes))
-        with Wiping():
+        x = Attempt(
+            delta,
+            next_delta=secret_rows(delta, 32),
+            s=secret_rows(delta, self.n // 8),
+            g=secret_rows(delta, 2 * t),
+            pi=secret_rows(delta, 2 << m),
+            inverse=secret_rows(delta, r * vector_bytes(r)),
+            pivots=secret_rows(delta, 8),
+        )
+        with temporaries():
             stream = ops.shake256(delta, prefix=0x40, length=sum(self.stream_fields))
             s, order, beta, next_delta = split(stream, *self.stream_fields)
             ops.concat(s, out=x.s)
             ops.concat(next_delta, out=x.next_delta)
-            ops.berlekamp_massey(ops.power_terms(beta, m, self.taps, self.constant), m, out=x.g)
+            ops.berlekamp_massey(fused.power_terms(beta, m, self.taps, self.constant), m, out=x.g)
             _, distinct = ops.argsort(order, m, out=(x.pi, secret_rows(delta, 1)))
             square = ops.parity_checks(x.g, x.pi[:, : 2 * (r + self.spare)], m)
             ops.gf2_inverse(
@@ -108,15 +116,17 @@ class McEliece(Scheme):
             )
             # A minimal polynomial of too low a degree comes out as a multiple of x.
             zeros = scratch((8,), uint8, delta.device, public=True).zero_()
-            a, b, c = (ops.equal(v, zeros[: v.shape[-1]]) for v in (x.g[:, :2], distinct, x.pivots))
-            return x, a | b | c
+            low_degree, repeated, singular = (
+                ops.equal(v, zeros[: v.shape[-1]]) for v in (x.g[:, :2], distinct, x.pivots)
+            )
+            return x, low_degree | repeated | singular
 
     def search(self, delta: Tensor) -> Attempt:
         """The first attempt of each row that succeeds. Only rows that failed try again."""
         kept, failed = self.attempt(delta)
         rows = declassify_rows(failed, _RETRY)
         while len(rows):
-            with Wiping():
+            with temporaries():
                 delta = scratch((len(rows), 32), uint8, delta.device)
                 again, failed = self.attempt(
                     torch.index_select(kept.next_delta, 0, rows, out=delta)
@@ -133,7 +143,7 @@ class McEliece(Scheme):
         x = Attempt(*(field.view(*seed.shape[:-1], -1) for field in found))
         if self.spare:
             window = x.pi[..., 2 * (r - self.spare) : 2 * (r + self.spare)]
-            ops.concat(ops.swap_pivots(window, x.pivots), out=window)
+            ops.concat(fused.swap_pivots(window, x.pivots), out=window)
         # Row i of the public key is row i of the inverse, times the rest of the parity checks.
         columns = ops.gf2_transpose(ops.parity_checks(x.g, x.pi[..., 2 * r : 2 * self.n], m), k)
         inverse, rows = x.inverse.unflatten(-1, (r, -1)), pk.unflatten(-1, (r, -1))
@@ -160,13 +170,13 @@ class McEliece(Scheme):
     def decoder(self, sk: Tensor) -> tuple[Tensor, Step]:
         """The weights, and step(ct, e), which returns the syndrome and the roots at all places."""
         m, t, (_, _, g, control, _) = self.m, self.t, split(sk, *self.secret_fields)
-        weights = ops.goppa_weights(g, m)
+        weights = fused.goppa_weights(g, m)
         if t % 2:  # The network reads whole words.
             control = ops.concat(control)
 
         def step(ct: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
             word = ops.benes(ct, control, m, count=self.r, inverse=True)
-            syndrome = ops.goppa_syndrome(weights, word, m, t)
+            syndrome = fused.goppa_syndrome(weights, word, m, t)
             roots = ops.find_roots(ops.berlekamp_massey(syndrome, m), m)
             ops.benes(roots, control, m, length=self.message_bytes, out=e)
             return syndrome, roots
@@ -184,7 +194,7 @@ class McEliece(Scheme):
             e = secret_rows(ct, padded_bytes(self.n))[..., : self.message_bytes]
             syndrome, roots = decode(ct, e)
             # There are t roots at most. So if e has weight t, it has them all.
-            again = ops.goppa_syndrome(weights, roots, self.m, self.t)
+            again = fused.goppa_syndrome(weights, roots, self.m, self.t)
             flag, vector = ops.select_if_decoded(e, again, syndrome, s, self.t)
             ops.shake256(flag, vector, ct, length=32, out=shared_secret)
 
@@ -195,4 +205,4 @@ def _padding_check(bits: int) -> Check:
     return Check(lambda rows, ok: ops.spare_bits_clear(rows, bits, out=ok), "a padding bit is set")
 
 
-SCHEMES = [McEliece(code, semi_systematic) for code in CODES for semi_systematic in (False, True)]
+SCHEMES = [McEliece(p, semi_systematic) for p in PARAMS for semi_systematic in (False, True)]

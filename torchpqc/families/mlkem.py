@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from .. import ops
+from ..ops import fused
 from ..ops.kpke import PARAMS
 from .lattice import G, H, ModuleLattice, Round3
 from .scheme import Check, Step, split
@@ -36,7 +37,7 @@ class KPke(ModuleLattice):
         rho, sigma = G(d, suffix=self.seed_suffix)
         A_hat = ops.sample_uniform(rho, p.k)
         s_and_e = ops.prf(sigma, count=2 * p.k, length=64 * p.eta1)
-        ops.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
+        fused.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
         ops.concat(rho, out=ek_rho)
         ops.concat(ek, H(ek), z, out=dk_rest)
 
@@ -53,14 +54,14 @@ class KPke(ModuleLattice):
             else:
                 y = ops.prf(r, count=p.k, length=64 * p.eta1)
                 e = ops.prf(r, first=p.k, count=p.k + 1, length=64 * p.eta2)
-            return ops.kpke_encrypt(A_hat_T, t_hat, m, y, e, p.k, out=c)
+            return fused.kpke_encrypt(A_hat_T, t_hat, m, y, e, p.k, out=c)
 
         return step
 
     def decrypt(self, dk: Tensor) -> Step:
         """Algorithm 15."""
-        s_hat = self.fields(dk)[0]
-        return lambda c, m=None: ops.kpke_decrypt(s_hat, c, self.p.k, out=m)
+        s_hat = split(dk, *self.secret_fields)[0]
+        return lambda c, m=None: fused.kpke_decrypt(s_hat, c, self.p.k, out=m)
 
 
 class MlKem(KPke):
@@ -80,7 +81,7 @@ class MlKem(KPke):
 
     def hash_check(self, dk: Tensor, ok: Tensor) -> None:
         """Section 7.3."""
-        _, ek, h, _ = self.fields(dk)
+        _, ek, h, _ = split(dk, *self.secret_fields)
         ops.equal(H(ek), h, out=ok)
 
     def encapsulate(self, ek: Tensor) -> Step:
@@ -96,7 +97,7 @@ class MlKem(KPke):
 
     def decapsulate(self, dk: Tensor) -> Step:
         """Algorithm 18."""
-        _, ek, h, z = self.fields(dk)
+        _, ek, h, z = split(dk, *self.secret_fields)
         decrypt, encrypt = self.decrypt(dk), self.encrypt(ek)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from .. import ops
+from ..ops import fused
 from ..ops.saber import PARAMS
 from .lattice import H, Round3
 from .scheme import Step, public_rows, split
@@ -35,9 +36,9 @@ class Saber(Round3):
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
         a, n, z = split(seed, 32, 32, 32)
         b, seed_A = split(pk, self.public_key_bytes - 32, 32)
-        s, sk_rest = split(sk, self.secret_bytes, self.public_key_bytes + 64)
+        s, sk_rest = split(sk, self.secret_fields[0], self.public_key_bytes + 64)
         A = self.matrix(ops.shake128(a, length=32, out=seed_A))
-        ops.saber_keygen(A, self.noise(n), self.p.rank, sable=self.sable, out=(b, s))
+        fused.saber_keygen(A, self.noise(n), self.p.rank, sable=self.sable, out=(b, s))
         ops.concat(pk, H(pk), z, out=sk_rest)
 
     def encrypt(self, pk: Tensor) -> Step:
@@ -45,13 +46,13 @@ class Saber(Round3):
         A = self.matrix(seed_A)
 
         def step(m: Tensor, r: Tensor, c: Tensor | None = None) -> Tensor:
-            return ops.saber_encrypt(A, b, m, self.noise(r), self.p.rank, sable=self.sable, out=c)
+            return fused.saber_encrypt(A, b, m, self.noise(r), self.p.rank, sable=self.sable, out=c)
 
         return step
 
     def decrypt(self, sk: Tensor) -> Step:
-        s = self.fields(sk)[0]
-        return lambda c, m=None: ops.saber_decrypt(s, c, self.p.rank, sable=self.sable, out=m)
+        s = split(sk, *self.secret_fields)[0]
+        return lambda c, m=None: fused.saber_decrypt(s, c, self.p.rank, sable=self.sable, out=m)
 
 
 SCHEMES = [

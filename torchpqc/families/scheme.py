@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from torch import Tensor, uint8
+from torch import Tensor, dtype, uint8
 
-from ..ops._secrets import scratch
+from ..ops._secrets import Wiping, scratch
 
 Status = Literal["standard", "pre-standard", "legacy", "research"]
 
@@ -19,14 +19,24 @@ def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
     return rows.split_with_sizes(sizes, -1)
 
 
-def secret_rows(like: Tensor, size: int) -> Tensor:
-    """Room for a row that several ops fill."""
-    return scratch((*like.shape[:-1], size), uint8, like.device)
+def secret_rows(like: Tensor, *row: int, of: dtype = uint8) -> Tensor:
+    """Room for a row that several ops fill, or that outlasts some temporaries."""
+    return scratch((*like.shape[:-1], *row), of, like.device)
 
 
 def public_rows(like: Tensor, size: int) -> Tensor:
     """Room for what anyone can compute from a public key, which therefore needs no wiping."""
     return scratch((*like.shape[:-1], size), uint8, like.device, public=True)
+
+
+def empty_rows(like: Tensor) -> Tensor:
+    """Rows of no bytes, for an operand that is left out."""
+    return like[..., :0]
+
+
+def temporaries() -> Wiping:
+    """A scope whose scratch makes room for later steps, once no variable holds it."""
+    return Wiping()
 
 
 class Check(NamedTuple):

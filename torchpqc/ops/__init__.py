@@ -4,6 +4,7 @@ The last dimensions of an operand are its row, and the leading ones broadcast. E
 `method=`, one of `methods(device, op)`, and `out=`.
 """
 
+from . import fused as fused  # Importing registers them.
 from ._methods import methods, use_method
 from .bytes import concat, equal, select_if_equal
 from .codes import rm_decode, rm_encode, rs_decode, rs_encode
@@ -14,23 +15,18 @@ from .goppa import (
     additive_fft_transposed,
     berlekamp_massey,
     find_roots,
-    goppa_syndrome,
-    goppa_weights,
     parity_checks,
-    power_terms,
     select_if_decoded,
 )
 from .keccak import prf, sha3_256, sha3_512, shake128, shake256
-from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .matrix import gf2_inverse, gf2_transpose, syndrome
-from .permutations import argsort, benes, control_bits, swap_pivots
+from .permutations import argsort, benes, control_bits
 from .poly import intt, ntt, ntt_dot, ntt_mul, poly_add, poly_sub
-from .products import expand_matmul, frodo_matrix, matmul_mod
-from .residues import lwe_decrypt, pack_noisy, residues_in_range, sample_table, unpack_residues
-from .saber import saber_decrypt, saber_encrypt, saber_keygen
+from .products import expand_matmul, matmul_mod
+from .residues import sample_table
 from .sample import sample_binomial, sample_uniform
 from .toeplitz import add_scaled, round_bits, tmvp
-from .weight import fixed_weight, sample_error, sample_weight, sample_weight_pair
+from .weight import fixed_weight, sample_error, sample_weight
 
 __all__ = [
     "add_scaled",
@@ -47,46 +43,32 @@ __all__ = [
     "expand_matmul",
     "find_roots",
     "fixed_weight",
-    "frodo_matrix",
     "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
     "gf2_transpose",
-    "goppa_syndrome",
-    "goppa_weights",
     "intt",
     "is_reduced",
-    "kpke_decrypt",
-    "kpke_encrypt",
-    "kpke_keygen",
-    "lwe_decrypt",
     "matmul_mod",
     "methods",
     "ntt",
     "ntt_dot",
     "ntt_mul",
     "pack",
-    "pack_noisy",
     "parity_checks",
     "poly_add",
     "poly_sub",
-    "power_terms",
     "prf",
-    "residues_in_range",
     "rm_decode",
     "rm_encode",
     "round_bits",
     "rs_decode",
     "rs_encode",
-    "saber_decrypt",
-    "saber_encrypt",
-    "saber_keygen",
     "sample_binomial",
     "sample_error",
     "sample_table",
     "sample_uniform",
     "sample_weight",
-    "sample_weight_pair",
     "select_if_decoded",
     "select_if_equal",
     "sha3_256",
@@ -94,10 +76,8 @@ __all__ = [
     "shake128",
     "shake256",
     "spare_bits_clear",
-    "swap_pivots",
     "syndrome",
     "tmvp",
     "unpack",
-    "unpack_residues",
     "use_method",
 ]

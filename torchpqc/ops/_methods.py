@@ -44,7 +44,8 @@ def methods(device: torch.device | str, op: str | None = None) -> list[str]:
     """The methods that the named op, or any op, has on a device. The first is the default."""
     if op is not None and op not in EXTRA_METHODS:
         raise ValueError(f"op: expected one of {', '.join(sorted(EXTRA_METHODS))}, got {op!r}")
-    device_type = torch.device(device).type
+    if (device_type := torch.device(device).type) not in ("cpu", "cuda"):
+        return []
     return [method for method in _offered(op) if _runs_on(method, device_type)]
 
 

@@ -56,7 +56,7 @@ def wipe(tensors: list[Tensor]) -> None:
 
 
 def zero(tensors: Iterable[Tensor]) -> None:
-    """The same for results of any layout, by torch and so outside any plan."""
+    """Zeroes results of any layout and device. Unlike `wipe`, it cannot be part of a plan."""
     for tensor in tensors:
         tensor.zero_()
 
@@ -68,6 +68,6 @@ def declassify(verdicts: Tensor, reason: str) -> bool:
 
 
 def declassify_rows(verdicts: Tensor, reason: str) -> Tensor:
-    """The same for each of a list: the indices of those that are true, on their device."""
+    """The indices of the verdicts that are true, on their device. It syncs too."""
     _recording.abandon()
     return verdicts.nonzero().view(-1)

@@ -7,7 +7,7 @@ import functools
 
 from torch import Tensor, int8, int32, uint8
 
-from ._call import MAX_ROW_BYTES, Call
+from ._call import MOST_ROW_BYTES, Call
 from ._library import op
 from .residues import require_modulus
 
@@ -18,7 +18,7 @@ _SOURCES = ("stored", "uniform", "frodo_shake", "frodo_aes")  # As in Source.
 def _require_sides(call: Call, name: str, height: int, width: int, entry_bytes: int) -> None:
     call.integer(f"{name}: rows", height, 1, _MOST_SIDE)
     call.integer(f"{name}: columns", width, 1, _MOST_SIDE)
-    if height * width * entry_bytes > MAX_ROW_BYTES:
+    if height * width * entry_bytes > MOST_ROW_BYTES:
         raise ValueError(f"{call.op}: {name}: expected at most 256 MiB, got {height} by {width}")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, int8, int32, uint8
 
-from ._call import MAX_ROW_BYTES, Call
+from ._call import MOST_ROW_BYTES, Call
 from ._library import op
 
 _MOST_RESIDUES, _MOST_THRESHOLDS = 2**26, 32
@@ -54,7 +54,7 @@ def sample_table(
     for entry in table:
         call.integer("table", entry, 0, 2 ** (8 * word_bytes - 1) - 1)
     size = call.integer(
-        "data: bytes in a row", call.input("data", data, uint8, None), 0, MAX_ROW_BYTES
+        "data: bytes in a row", call.input("data", data, uint8, None), 0, MOST_ROW_BYTES
     )
     count = call.multiple("data", size, word_bytes)
     out = call.output(out, uint8, 2 * count) if as_bytes else call.output(out, int8, count)

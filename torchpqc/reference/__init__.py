@@ -5,6 +5,7 @@ give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of 
 """
 
 from . import frodo, hqc, lwe, mceliece, mlkem, saber
+from . import fused as fused
 from .codes import (
     fixed_weight,
     gf2_mul,
@@ -15,7 +16,6 @@ from .codes import (
     rs_encode,
     sample_error,
     sample_weight,
-    sample_weight_pair,
     spare_bits_clear,
 )
 from .goppa import (
@@ -23,34 +23,19 @@ from .goppa import (
     additive_fft_transposed,
     berlekamp_massey,
     find_roots,
-    goppa_syndrome,
-    goppa_weights,
     parity_checks,
-    power_terms,
     select_if_decoded,
 )
 from .hashes import concat, equal, prf, select_if_equal, sha3_256, sha3_512, shake128, shake256
 from .matrices import gf2_inverse, gf2_transpose, syndrome
-from .permutations import argsort, benes, control_bits, swap_pivots
-from .residues import (
-    expand_matmul,
-    frodo_matrix,
-    lwe_decrypt,
-    matmul_mod,
-    pack_noisy,
-    residues_in_range,
-    sample_table,
-    unpack_residues,
-)
+from .permutations import argsort, benes, control_bits
+from .residues import expand_matmul, matmul_mod, sample_table
 from .rings import (
     add_scaled,
     compress,
     decompress,
     intt,
     is_reduced,
-    kpke_decrypt,
-    kpke_encrypt,
-    kpke_keygen,
     ntt,
     ntt_dot,
     ntt_mul,
@@ -58,9 +43,6 @@ from .rings import (
     poly_add,
     poly_sub,
     round_bits,
-    saber_decrypt,
-    saber_encrypt,
-    saber_keygen,
     sample_binomial,
     sample_uniform,
     tmvp,
@@ -83,46 +65,32 @@ __all__ = [
     "expand_matmul",
     "find_roots",
     "fixed_weight",
-    "frodo_matrix",
     "gf2_inverse",
     "gf2_mul",
     "gf2_mul_add",
     "gf2_transpose",
-    "goppa_syndrome",
-    "goppa_weights",
     "intt",
     "is_reduced",
     "kem",
-    "kpke_decrypt",
-    "kpke_encrypt",
-    "kpke_keygen",
-    "lwe_decrypt",
     "matmul_mod",
     "ntt",
     "ntt_dot",
     "ntt_mul",
     "pack",
-    "pack_noisy",
     "parity_checks",
     "poly_add",
     "poly_sub",
-    "power_terms",
     "prf",
-    "residues_in_range",
     "rm_decode",
     "rm_encode",
     "round_bits",
     "rs_decode",
     "rs_encode",
-    "saber_decrypt",
-    "saber_encrypt",
-    "saber_keygen",
     "sample_binomial",
     "sample_error",
     "sample_table",
     "sample_uniform",
     "sample_weight",
-    "sample_weight_pair",
     "select_if_decoded",
     "select_if_equal",
     "sha3_256",
@@ -130,11 +98,9 @@ __all__ = [
     "shake128",
     "shake256",
     "spare_bits_clear",
-    "swap_pivots",
     "syndrome",
     "tmvp",
     "unpack",
-    "unpack_residues",
 ]
 
 

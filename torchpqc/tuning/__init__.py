@@ -15,7 +15,7 @@ from ..ops._methods import forced_method
 from . import objectives
 from .report import Tuning
 from .search import Clock, Search
-from .trials import OPERATIONS, Exchanges, Trial
+from .trials import TUNABLE, Exchanges, Trial
 
 __all__ = ["Tuning", "tune", "tuned_batch"]
 
@@ -23,8 +23,8 @@ _REACH = 2  # Settings serve batches within this factor of the one that they wer
 
 
 def _require_operation(argument: str, name: object) -> None:
-    if name not in OPERATIONS:
-        raise ValueError(f"{argument}: expected one of {', '.join(OPERATIONS)}, got {name!r}")
+    if name not in TUNABLE:
+        raise ValueError(f"{argument}: expected one of {', '.join(TUNABLE)}, got {name!r}")
 
 
 def _seconds(name: str, value: object) -> float:
@@ -41,7 +41,7 @@ def tune(
     device: torch.device | str | None = None,
     objective: str | Callable[[float, float], float] | None = None,
     latency_budget: float | None = None,
-    operations: Sequence[str] = OPERATIONS,
+    operations: Sequence[str] = TUNABLE,
     one_key: bool = False,
     seconds: float = 30,
     triton: bool = False,
@@ -108,6 +108,7 @@ def tuned_batch(
 ) -> int | None:
     """The batch size that the latest saved tuning chose for an operation, if there is one."""
     _require_operation("operation", operation)
+    validation.require_bool("one_key", one_key)
     wanted = as_kem(kem).name, operation, one_key and operation != "keygen"
     entries = tuning_file.entries(working_device(device))
     return next((entry.batch for entry in entries if entry.subject == wanted), None)

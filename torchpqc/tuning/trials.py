@@ -17,7 +17,7 @@ from ..ops._shapes import as_tuple
 from ..randomness import fill_random_
 from .objectives import Measurement
 
-OPERATIONS = ("keygen", "encapsulate", "decapsulate")
+TUNABLE = ("keygen", "encapsulate", "decapsulate")
 
 _MOST_DISTINCT = 61  # A prime, so that rows which change places show.
 _SHARE_FOR_SETUP = 0.03

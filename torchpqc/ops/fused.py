@@ -1,0 +1,31 @@
+"""The ops that exist for the sake of one or two schemes, cut wherever a profile suggested.
+
+They work like the public ones, but are no promise, so that the next fusion may change them.
+"""
+
+from .goppa import goppa_syndrome, goppa_weights, power_terms
+from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
+from .permutations import swap_pivots
+from .products import frodo_matrix
+from .residues import lwe_decrypt, pack_noisy, residues_in_range, unpack_residues
+from .saber import saber_decrypt, saber_encrypt, saber_keygen
+from .weight import sample_weight_pair
+
+__all__ = [
+    "frodo_matrix",
+    "goppa_syndrome",
+    "goppa_weights",
+    "kpke_decrypt",
+    "kpke_encrypt",
+    "kpke_keygen",
+    "lwe_decrypt",
+    "pack_noisy",
+    "power_terms",
+    "residues_in_range",
+    "saber_decrypt",
+    "saber_encrypt",
+    "saber_keygen",
+    "sample_weight_pair",
+    "swap_pivots",
+    "unpack_residues",
+]

@@ -1,0 +1,33 @@
+"""The references of the internal ops in `torchpqc.ops.fused`."""
+
+from .codes import sample_weight_pair
+from .goppa import goppa_syndrome, goppa_weights, power_terms
+from .permutations import swap_pivots
+from .residues import frodo_matrix, lwe_decrypt, pack_noisy, residues_in_range, unpack_residues
+from .rings import (
+    kpke_decrypt,
+    kpke_encrypt,
+    kpke_keygen,
+    saber_decrypt,
+    saber_encrypt,
+    saber_keygen,
+)
+
+__all__ = [
+    "frodo_matrix",
+    "goppa_syndrome",
+    "goppa_weights",
+    "kpke_decrypt",
+    "kpke_encrypt",
+    "kpke_keygen",
+    "lwe_decrypt",
+    "pack_noisy",
+    "power_terms",
+    "residues_in_range",
+    "saber_decrypt",
+    "saber_encrypt",
+    "saber_keygen",
+    "sample_weight_pair",
+    "swap_pivots",
+    "unpack_residues",
+]
