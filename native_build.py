@@ -33,10 +33,14 @@ if platform.machine() == "x86_64":
         "-mprefer-vector-width=512",
     ]
 OLDEST_GPU = 80
-# Nobody can wipe local memory, yet ptxas spills to it to fit more blocks on a multiprocessor.
-# A file in which it does so is compiled again, with all the registers that there are.
-NO_SPILLS = "-Xptxas=--warn-on-local-memory-usage,--warning-as-error"
-ALL_REGISTERS = "-Xptxas=--warn-on-local-memory-usage,--minnctapersm=1,--override-directive-values"
+# Nobody can wipe local memory, yet ptxas spills to it to fit more blocks on a multiprocessor. So a
+# file gets the first of these options that leaves none, and failing that a warning.
+_WARN = "-Xptxas=--warn-on-local-memory-usage"
+WITHOUT_SPILLS = [
+    f"{_WARN},--warning-as-error",
+    f"{_WARN},--warning-as-error,--register-usage-level=0",
+    f"{_WARN},--warning-as-error,--minnctapersm=1,--override-directive-values",
+]
 
 
 class Build:
@@ -45,11 +49,13 @@ class Build:
     def __init__(self, folder: Path = ROOT / "build" / "native") -> None:
         self.folder = folder
         compiling = "$tool {} -MD -MF $out.d $in -o $out"
-        first, second = (compiling.format(flags) for flags in (NO_SPILLS, ALL_REGISTERS))
+        attempts = [
+            f"({compiling.format(flags)} 2>$out.log && cat $out.log)" for flags in WITHOUT_SPILLS
+        ]
         depending = "  depfile = $out.d\n  deps = gcc\n  description = $out"
         self._lines = [
             f"rule compile\n  command = {compiling.format('')}\n{depending}",
-            f"rule cuda\n  command = {first} 2>$out.log && cat $out.log || {second}\n{depending}",
+            f"rule cuda\n  command = {' || '.join([*attempts, compiling.format(_WARN)])}\n{depending}",
             "rule link\n  command = $tool $in $libraries -o $out\n  description = $out",
         ]
 

@@ -80,6 +80,15 @@ def test_a_kernel_that_would_spill_gets_more_registers(tmp_path, rule, spills):
 
 
 @pytest.mark.host
+def test_local_memory_that_no_register_can_replace_gives_a_warning(tmp_path, capfd):
+    (source := tmp_path / "indexed.cu").write_text(CRAMPED.replace("(i + 1) % 64", "n % 64"))
+    build = native_build.Build(tmp_path / "build")
+    build.compile(source, [*native_build.nvcc_command(nvcc()), "-c", "-arch=sm_80"], rule="cuda")
+    build.run()
+    assert "Local memory used" in capfd.readouterr().out
+
+
+@pytest.mark.host
 def test_instruction_sets_share_no_code():
     """The linker keeps one copy of a weak function, which might be the AVX-512 one."""
     objects = native_build.cpu_kernels(build := native_build.Build())
