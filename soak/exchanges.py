@@ -16,6 +16,7 @@ from .scope import Outcome, Scope
 _STANDARD_EXCHANGES, _SECONDS = 100_000_000, 5
 _LONG_BATCH = 0.1  # Seconds.
 _ROWS_FOR_A_SLOW_KEY = 256
+_LEAST_COMPARED = 48  # Rows, however slow the CPU.
 _MOST_CPU_CIPHERTEXT = 2**25  # One longer takes a CPU minutes.
 
 
@@ -79,7 +80,7 @@ def agreement(scope: Scope) -> Iterator[Outcome]:
             continue
         most = Workloads(kem, torch.device("cpu")).most_rows("decapsulate", 2**15)
         rows, done, passed, end = 2, 0, True, time.monotonic() + scope.scale
-        while not done or time.monotonic() < end:
+        while done < min(most, scope.count(_LEAST_COMPARED)) or time.monotonic() < end:
             seeds = [
                 scope.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
             ]

@@ -1,6 +1,5 @@
 """Nonsense gives a clear error or a result, and never a crash or a write out of bounds."""
 
-import contextlib
 import functools
 import os
 import re
@@ -256,9 +255,14 @@ def damaged_files(scope: Scope) -> Iterator[Outcome]:
         for load, data in files:
             loaded = []
             for _ in range(tries):
-                with contextlib.suppress(ValueError):
+                try:
                     keys = load(_damaged(scope, data), device=scope.device)
-                    loaded.append(bool(keys.kem.check_public_key(keys.public_key).all()))
+                except ValueError:
+                    continue
+                ok = keys.kem.check_public_key(keys.public_key)
+                if load is keyfiles.load_secret_keys:
+                    ok &= keys.kem.check_secret_key(keys.secret_key)
+                loaded.append(bool(ok.all()))
             yield Outcome(
                 f"{load.__name__}, {encoding}", all(loaded), f"{len(loaded)} of {tries} load"
             )

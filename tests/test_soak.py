@@ -7,7 +7,7 @@ import torch
 
 from soak import fuzz, sizes
 from soak.__main__ import CHECKS, NEED_GPU, main
-from torchpqc import KEM
+from torchpqc import KEM, keyfiles
 from torchpqc.ops import _native, _plans, _secrets
 
 
@@ -90,6 +90,29 @@ def test_a_check_that_disagrees_with_its_operation_shows(capsys, monkeypatch):
         KEM, "check_secret_key", lambda _, sk: torch.ones(len(sk), dtype=torch.bool)
     )
     assert fails("random", capsys)
+
+
+def test_a_loaded_key_that_fails_its_check_shows(capsys, monkeypatch):
+    load = keyfiles.load_secret_keys
+
+    def faulty(*args, **kwargs):
+        (keys := load(*args, **kwargs)).secret_key[:, -40] ^= 1
+        return keys
+
+    monkeypatch.setattr(keyfiles, "load_secret_keys", faulty)
+    assert fails("files", capsys, scale="0.1")
+
+
+def test_a_wrong_key_past_the_boundary_shows(monkeypatch):
+    keygen = KEM.keygen_from_seed
+
+    def wrapping(kem, seed):
+        return keygen(kem, seed[torch.arange(len(seed)) % 64])
+
+    monkeypatch.setattr(sizes, "_BOUNDARY", 2**16)
+    assert sizes._is_right_to_the_end(KEM("ML-KEM-512"), 99, torch.device("cpu"))
+    monkeypatch.setattr(KEM, "keygen_from_seed", wrapping)
+    assert not sizes._is_right_to_the_end(KEM("ML-KEM-512"), 99, torch.device("cpu"))
 
 
 def test_an_error_of_another_kind_ends_the_run(monkeypatch):
