@@ -52,10 +52,11 @@ class Build:
         attempts = [
             f"({compiling.format(flags)} 2>$out.log && cat $out.log)" for flags in WITHOUT_SPILLS
         ]
+        cuda = " || ".join([*attempts, compiling.format(_WARN)])
         depending = "  depfile = $out.d\n  deps = gcc\n  description = $out"
         self._lines = [
             f"rule compile\n  command = {compiling.format('')}\n{depending}",
-            f"rule cuda\n  command = {' || '.join([*attempts, compiling.format(_WARN)])}\n{depending}",
+            f"rule cuda\n  command = {cuda}\n{depending}",
             "rule link\n  command = $tool $in $libraries -o $out\n  description = $out",
         ]
 

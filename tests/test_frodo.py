@@ -39,7 +39,7 @@ def test_a_stored_matrix_gives_the_bytes_of_one_made_in_tiles(kem, device):
 def test_only_a_shared_key_stores_its_matrix_and_only_once(kem):
     pk = exchange(kem, 2, 1).public_key
     with (
-        mock.patch.object(ops, "frodo_matrix", wraps=ops.fused.frodo_matrix) as stored,
+        mock.patch.object(ops.fused, "frodo_matrix", wraps=ops.fused.frodo_matrix) as stored,
         budget_for(kem, 1),
     ):
         kem.encapsulate(pk)

@@ -8,14 +8,14 @@ import torch
 
 import torchpqc
 from torchpqc import from_bytes, ops, reference, to_bytes
-from torchpqc.families.hqc import CODES
+from torchpqc.families.hqc import PARAMS
 
 from .support.backends import on_every_backend
 from .support.cases import Case, u8
 from .support.nist import matches_official_vectors
 from .support.schemes import exchange
 
-every_level = pytest.mark.parametrize("level", CODES)
+every_level = pytest.mark.parametrize("level", PARAMS)
 
 
 def hqc(level):
@@ -65,7 +65,7 @@ def test_products_of_every_size_around_a_boundary(backend):
     edges = (8, 64, 552, 1192, 2472)
     edges += () if backend.slow else (576, 1216, 2496, 5032, 5056, 17896, 35776)
     sizes = [edge + step for edge in edges for step in (0, 1)]
-    sizes += [] if backend.slow else [*range(1, 130), *(code.n for code in CODES.values()), 65535]
+    sizes += [] if backend.slow else [*range(1, 130), *(p.n for p in PARAMS.values()), 65535]
     for n in [*sizes, *[65536] * (backend.method != "triton" or not backend.slow)]:
         case = Case("gf2_mul", u8((n + 7) // 8), u8((n + 7) // 8), n)
         a, b = case.inputs((1 if backend.slow else 9,), backend.device)
@@ -77,7 +77,7 @@ def test_products_of_every_size_around_a_boundary(backend):
 @on_every_backend("rs_decode")
 @every_level
 def test_reed_solomon_corrects_up_to_delta_wrong_bytes(backend, level):
-    _, k, delta, _ = CODES[level]
+    _, k, delta, _ = PARAMS[level]
     generator, messages, words = random.Random(level), [], []
     for count, trial in itertools.product(range(delta + 1), range(3 if backend.slow else 12)):
         messages.append(generator.randbytes(k))
@@ -155,7 +155,7 @@ def test_samplers_with_several_rows_in_a_warp(backend):
 
 @every_level
 def test_each_spare_bit_of_a_ciphertext_rejects_with_its_own_secret(device, level):
-    kem, n = hqc(level), CODES[level].n
+    kem, n = hqc(level), PARAMS[level].n
     *_, sk, ss, ct = exchange(kem, device=device)
     cts = ct.repeat(8 - n % 8, 1)
     cts[:, n // 8] |= (1 << torch.arange(n % 8, 8, device=device)).to(torch.uint8)
@@ -168,4 +168,4 @@ def test_each_spare_bit_of_a_ciphertext_rejects_with_its_own_secret(device, leve
 def test_only_the_spare_bits_of_a_public_key_are_checked(device, level):
     pk = exchange(hqc(level), device=device).public_key.repeat(8, 1)
     pk[:, -1] |= (1 << torch.arange(8, device=device)).to(torch.uint8)
-    assert hqc(level).check_public_key(pk).tolist() == [i < CODES[level].n % 8 for i in range(8)]
+    assert hqc(level).check_public_key(pk).tolist() == [i < PARAMS[level].n % 8 for i in range(8)]

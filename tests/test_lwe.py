@@ -142,7 +142,7 @@ def test_rounding_turns_at_the_midpoints(backend, q, bits):
     edges = [
         (2 * j + 1) * q // 2 ** (bits + 1) + step for j in range(2**bits) for step in range(-1, 3)
     ]
-    v = reference.pack_noisy(np.array(edges), np.zeros(len(edges), int), b"", q)
+    v = reference.fused.pack_noisy(np.array(edges), np.zeros(len(edges), int), b"", q)
     zeros = [
         torch.zeros(size, dtype=torch.uint8, device=backend.device) for size in (16, 8 * len(v))
     ]
@@ -218,16 +218,20 @@ def test_a_huge_set_matches_the_reference_on_sampled_rows_and_columns(kem):
         oracle.secret(sk[32:64], to_bytes(spoilt))
     ]
 
-    t, (s, e), size = reference.unpack_residues(pk[:-32], q), pke.key_noise(sk[:32]), len(pk) - 32
+    t, (s, e), size = (
+        reference.fused.unpack_residues(pk[:-32], q),
+        pke.key_noise(sk[:32]),
+        len(pk) - 32,
+    )
     for i in (0, n // 3, n - 1):
         row = np.concatenate([uniform_run(pk[-32:], q, i, run)[0] for run in range(n // RUN)])
         assert (row @ s + e[i]) % q == t[i]
     columns = np.array([uniform_run(pk[-32:], q, i, n // RUN - 1)[0] for i in range(n)])
-    v = reference.unpack_residues(ct[256 * size :], q)
+    v = reference.fused.unpack_residues(ct[256 * size :], q)
     for bit in (0, 100, 255):
         own = reference.prf(coins, count=256, length=32)[bit]
         r, e1 = (pke.vector(own, which, pke.gaussian) for which in (0, 1))
-        u = reference.unpack_residues(ct[bit * size : (bit + 1) * size], q)
+        u = reference.fused.unpack_residues(ct[bit * size : (bit + 1) * size], q)
         assert np.array_equal((r @ columns + e1[-RUN:]) % q, u[-RUN:])
         e2 = reference.sample_table(reference.shake256(coins, length=1024), pke.uniform, 4)[bit]
         assert (r @ t + e2 + (to_bytes(seed)[bit // 8] >> bit % 8 & 1) * (q // 2)) % q == v[bit]

@@ -47,7 +47,8 @@ def test_a_back_end_that_differs_shows(capsys, monkeypatch):
 
     def faulty(kernel, outputs, *rest):
         unusable = launch(kernel, outputs, *rest)
-        outputs[0].view(torch.uint8)[-1] ^= kernel == "select_if_equal" and rest[-1] == "portable"
+        if kernel == "select_if_equal" and rest[-1] == "portable":
+            outputs[0][-1] ^= 1
         return unusable
 
     monkeypatch.setattr(_native, "launch", faulty)
