@@ -13,9 +13,13 @@
 namespace torchpqc {
 namespace {
 
+// Two blocks fill the registers of a multiprocessor.
+TORCHPQC_SHARED constexpr int threads_for(int columns) { return 8192 / columns; }
+
 template <int Columns>
-__global__ void __launch_bounds__(kBlock, 2) multiply_resident(const __grid_constant__ Listed k) {
-  constexpr int kTiles = Columns / 8;
+__global__ void __launch_bounds__(threads_for(Columns), 2)
+    multiply_resident(const __grid_constant__ Listed k) {
+  constexpr int kTiles = Columns / 8, kThreads = threads_for(Columns);
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
   const int first_column = Columns * blockIdx.x;
   // By 32 steps, tile and lane. Of every 64 steps, lane 4g + q has the 16 from 16q on. Its columns
@@ -24,7 +28,7 @@ __global__ void __launch_bounds__(kBlock, 2) multiply_resident(const __grid_cons
   const int c = threadIdx.x % Columns;
   const int32_t* const column = k.stored[k.first_row()] + umin(first_column + c, k.width - 1);
 #pragma unroll 2
-  for (int step = threadIdx.x / Columns * 16; step < k.depth; step += kBlock / Columns * 16) {
+  for (int step = threadIdx.x / Columns * 16; step < k.depth; step += kThreads / Columns * 16) {
     uint32_t x[16];
     unrolled<16>([&](int i) { x[i] = column[(step + i) * k.width]; });
     const auto limb = [&](int which, const uint32_t* y) {
@@ -40,8 +44,15 @@ __global__ void __launch_bounds__(kBlock, 2) multiply_resident(const __grid_cons
   __syncthreads();
 
 #pragma unroll 1
-  for (int64_t first = blockIdx.y * kBlock + threadIdx.x / kWarp * kWarp; first < k.all_lines();
-       first += gridDim.y * kBlock) {
+  for (int64_t first = blockIdx.y * kThreads + threadIdx.x / kWarp * kWarp; first < k.all_lines();
+       first += gridDim.y * kThreads) {
+    // The blocks of all slabs are about to want the next lines, and each asks for a part of them.
+    if (const int64_t ahead = first + gridDim.y * kThreads + lane; ahead < k.all_lines()) {
+      const uint2 at = k.locate(ahead);
+#pragma unroll 1
+      for (int step = 128 * blockIdx.x; step < k.depth; step += 128 * gridDim.x)
+        ptx::prefetch(k.small[at.x] + at.y * k.depth + step);
+    }
     const auto eight = [&](int v) {
       return k.locate(first + 8 * v < k.all_lines() ? first + 8 * v : first);
     };
@@ -102,17 +113,18 @@ bool can_reside(const Listed& k) {
 }
 
 void launch_resident(const Product& product, Stream stream) {
-  constexpr int64_t kBlocksToFill = 4 * 132;  // Two turns on an H200.
+  constexpr int64_t kBlocksToFill = 2 * 132;  // Those of an H200.
   Listed k(product);
   const int columns = k.width > 32 && slab_fits(k, 64) ? 64 : 32;
   const int64_t groups = k.rows / k.group;
   k.rows = (k.width - 1) / columns + 1;
-  const int pieces =
-      std::clamp<int64_t>(kBlocksToFill / (groups * k.rows), 1, (k.all_lines() - 1) / kBlock + 1);
+  const int pieces = std::clamp<int64_t>(kBlocksToFill / (groups * k.rows), 1,
+                                         (k.all_lines() - 1) / threads_for(columns) + 1);
   for (; k.first_group < groups; k.first_group += kMostBlocks) {
     launch(columns == 64 ? multiply_resident<64> : multiply_resident<32>, k, stream,
            {.y = pieces,
             .z = int(std::min(groups - k.first_group, kMostBlocks)),
+            .block = threads_for(columns),
             .rows_in_block = 1,
             .shared_bytes = slab_bytes(k, columns)});
   }
