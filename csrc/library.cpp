@@ -57,19 +57,22 @@ struct OnDevice {
   }
 };
 
-// Runs a kernel, and returns what Call::run does.
-int64_t launch(std::string name, std::vector<Tensor> outputs, std::vector<Tensor> inputs,
-               std::vector<int64_t> params, int64_t isa) try {
-  const auto kernel = kernels().find(name);
-  Call::require(kernel != kernels().end(), "there is no such kernel");
-  Call::require(!outputs.empty(), "too few operands");
-  const Tensor& first = outputs.front();
-  const OnDevice device(first);
-  const Target target{static_cast<Isa>(isa), device.stream};
-  Call call(describe(outputs, first), describe(inputs, first), std::move(params), target);
-  return kernel->second(call);
-} catch (const std::invalid_argument& error) {
-  throw std::invalid_argument(name + ": " + error.what());
+// Runs the kernel at a place in kernels(), and returns what Call::run does. It takes no name, since
+// the stable ABI leaks a copy of every string that it passes.
+int64_t launch(int64_t place, std::vector<Tensor> outputs, std::vector<Tensor> inputs,
+               std::vector<int64_t> params, int64_t isa) {
+  Call::require(uint64_t(place) < kernels().size(), "there is no such kernel");
+  const auto& [name, kernel] = *std::next(kernels().begin(), place);
+  try {
+    Call::require(!outputs.empty(), "too few operands");
+    const Tensor& first = outputs.front();
+    const OnDevice device(first);
+    const Target target{static_cast<Isa>(isa), device.stream};
+    Call call(describe(outputs, first), describe(inputs, first), std::move(params), target);
+    return kernel(call);
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(name + ": " + error.what());
+  }
 }
 
 void run_plan(Tensor plan, std::vector<Tensor> buffers) {
@@ -105,7 +108,7 @@ Borrowed::Borrowed(size_t bytes) {
 Borrowed::~Borrowed() { aoti_torch_delete_tensor_object(static_cast<AtenTensorHandle>(owner_)); }
 
 STABLE_TORCH_LIBRARY_FRAGMENT(torchpqc, m) {
-  m.def("_launch(str kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");
+  m.def("_launch(int kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");
   m.def("_replay(Tensor plan, Tensor(a!)[] buffers) -> ()");
 }
 STABLE_TORCH_LIBRARY_IMPL(torchpqc, CPU, m) { implement(m); }

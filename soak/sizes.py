@@ -5,9 +5,10 @@ import gc
 import itertools
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from bench import clock, memory
@@ -18,7 +19,8 @@ from torchpqc.families import SCHEMES
 from .scope import Outcome, Scope
 
 _BOUNDARY = 2**32
-_CALLS, _MOST_GROWTH = 10_000, 4 << 20
+_CALLS, _STRETCHES = 10_000, 5
+_MOST_GROWTH, _MOST_HEAP = 4 << 20, 128 << 10
 _VERDICT_BYTES, _ROUNDING = 2, 4 << 20  # For each row, and by the allocator.
 
 
@@ -114,27 +116,48 @@ def out_of_memory(scope: Scope) -> Iterator[Outcome]:
     return (_too_large(kem, scope.device) for kem in scope.kems())
 
 
-def _memory(device: torch.device) -> tuple[int, int, int]:
-    """Allocated and reserved on a GPU, and resident on the host."""
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("others", ctypes.c_size_t * 7),
+        ("in_use", ctypes.c_size_t),
+        ("rest", ctypes.c_size_t * 2),
+    )
+
+
+def _memory(device: torch.device) -> list[int]:
+    """Allocated and reserved on a GPU, resident on the host, and in use on glibc's heap."""
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Free pages are no growth.
-        trim(0)
+    heap, libc = 0, ctypes.CDLL(None)
+    if hasattr(libc, "mallinfo2"):
+        libc.malloc_trim(0)  # Free pages are no growth.
+        libc.mallinfo2.restype = _MallocInfo
+        heap = libc.mallinfo2().in_use
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     if device.type != "cuda":
-        return 0, 0, resident
-    return torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device), resident
+        return [0, 0, resident, heap]
+    return [torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device), resident, heap]
+
+
+def growth_of(scope: Scope, calls: Sequence[Callable[[], object]]) -> Outcome:
+    marks, stretch = [], scope.count(_CALLS // _STRETCHES)
+    for length in (3 * len(calls), *[stretch] * _STRETCHES):
+        for call in itertools.islice(itertools.cycle(calls), length):
+            call()
+        scope.wait()
+        marks.append(_memory(scope.device))
+    steps = np.diff(marks, axis=0)
+    allocated, reserved = steps[:, :2].sum(0)
+    # A leak shows in every stretch. A rare path that makes torch load its kernels shows in one.
+    resident, heap = _STRETCHES * np.median(steps[:, 2:], axis=0).astype(int)
+    detail = (
+        f"bytes allocated {allocated:+,}, reserved {reserved:+,}, "
+        f"resident on the host {resident:+,}, on its heap {heap:+,}"
+    )
+    passed = allocated <= 0 and max(reserved, resident) <= _MOST_GROWTH and heap <= _MOST_HEAP
+    return Outcome(f"{_STRETCHES * stretch:,} calls", bool(passed), detail)
 
 
 def growth(scope: Scope) -> Iterator[Outcome]:
     families = [Workloads(kem, scope.device) for kem in scope.kems(EACH_FAMILY)]
     calls = [each(name, rows).call for each in families for name in OWN_KEYS for rows in (9, 2, 1)]
-    marks, count = [], scope.count(_CALLS)
-    for length in (3 * len(calls), count):
-        for call in itertools.islice(itertools.cycle(calls), length):
-            call()
-        scope.wait()
-        marks.append(_memory(scope.device))
-    allocated, reserved, resident = (after - before for before, after in zip(*marks, strict=True))
-    detail = f"bytes allocated {allocated:+,}, reserved {reserved:+,}, on the host {resident:+,}"
-    passed = allocated <= 0 and max(reserved, resident) <= _MOST_GROWTH
-    yield Outcome(f"{count:,} calls", passed, detail)
+    yield growth_of(scope, calls)

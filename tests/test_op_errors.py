@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from torchpqc import ops
+from torchpqc import _C, ops
 from torchpqc.ops import _native
 
 from .support.cases import BY_OP, POLY, u8
@@ -220,3 +220,9 @@ def test_wipe_clears_whole_buffers_and_no_more(device):
             assert buffer.sum() == 32
     with pytest.raises(ValueError, match="wipe: a buffer has gaps"):
         _native.launch("wipe", [buffers[-1][::2]])
+
+
+@pytest.mark.parametrize("place", [-1, len(_C.kernels), 2**63 - 1])
+def test_a_kernel_that_does_not_exist(place):
+    with pytest.raises(ValueError, match="no such kernel"):
+        torch.ops.torchpqc._launch(place, [B.clone()], [], [], 0)

@@ -1,5 +1,7 @@
 """The checks of the soak pass on a small scale, and planted faults show."""
 
+import ctypes
+import random
 from unittest import mock
 
 import pytest
@@ -7,6 +9,7 @@ import torch
 
 from soak import fuzz, sizes
 from soak.__main__ import CHECKS, NEED_GPU, main
+from soak.scope import Scope
 from torchpqc import KEM, keyfiles
 from torchpqc.ops import _native, _plans, _secrets
 
@@ -59,6 +62,13 @@ def test_a_leak_shows(capsys, monkeypatch):
     kept, run = [], _plans.run
     monkeypatch.setattr(_plans, "run", lambda *args: (kept.append(torch.ones(2**16)), run(*args)))
     assert fails("growth", capsys, scale="0.01")
+
+
+def test_a_launch_leaks_nothing_and_a_few_bytes_would_show():
+    scope, rows = Scope(torch.device("cpu"), [], 1, random.Random()), torch.zeros(1, 32).byte()
+    assert sizes.growth_of(scope, [lambda: _native.launch("wipe", [rows])]).passed
+    malloc = ctypes.CDLL(None).malloc
+    assert not sizes.growth_of(scope, [lambda: malloc(16)]).passed
 
 
 def test_a_write_past_an_operand_shows(capsys, monkeypatch):

@@ -20,8 +20,13 @@ _BEST = next(iter(INSTRUCTION_SETS.values()))
 _KERNELS = {name: place for place, name in enumerate(_C.kernels)}
 ALIGNMENT = 16  # The most that a kernel asks of an address.
 
-_launch = torch.ops.torchpqc._launch.default
+_launch_at = torch.ops.torchpqc._launch.default
 replay = torch.ops.torchpqc._replay.default
+
+
+def _launch(kernel: str, *arguments: object) -> int:
+    unusable: int = _launch_at(_KERNELS[kernel], *arguments)
+    return unusable
 
 
 def launch(
@@ -33,7 +38,7 @@ def launch(
 ) -> int:
     """Runs a kernel of csrc/ and returns 0, or a bit for each operand it cannot use in place."""
     isa = INSTRUCTION_SETS.get(method, _BEST)
-    unusable: int = _launch(kernel, outputs, inputs, params, isa)
+    unusable = _launch(kernel, outputs, inputs, params, isa)
     if not unusable and (recording := _recording.current.get()):
         recording.launch(_KERNELS[kernel], isa, params, outputs, inputs)
     return unusable
