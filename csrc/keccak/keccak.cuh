@@ -18,6 +18,7 @@ struct Bits {
   static TORCHPQC_DEVICE uint64_t xor3(uint64_t a, uint64_t b, uint64_t c) {
     return join(ptx::lop3<0x96>(a, b, c), ptx::lop3<0x96>(a >> 32, b >> 32, c >> 32));
   }
+  // Multiplying by 2^n gains nothing: on Hopper an upper product holds up the logic units too.
   static TORCHPQC_DEVICE uint64_t rotate(uint64_t x, int n) {
     const uint32_t low = n < 32 ? x : x >> 32, high = n < 32 ? x >> 32 : x;
     return join(__funnelshift_l(high, low, n), __funnelshift_l(low, high, n));
