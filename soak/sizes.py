@@ -128,8 +128,9 @@ def _memory(device: torch.device) -> list[int]:
     """Allocated and reserved on a GPU, resident on the host, and in use on glibc's heap."""
     gc.collect()
     heap, libc = 0, ctypes.CDLL(None)
-    if hasattr(libc, "mallinfo2"):
+    if hasattr(libc, "malloc_trim"):
         libc.malloc_trim(0)  # Free pages are no growth.
+    if hasattr(libc, "mallinfo2"):
         libc.mallinfo2.restype = _MallocInfo
         heap = libc.mallinfo2().in_use
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
