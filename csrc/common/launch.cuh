@@ -33,6 +33,12 @@ inline void check_cuda(cudaError_t status) {
   throw std::runtime_error(message);
 }
 
+inline int multiprocessors(Stream stream) {
+  int count;
+  check_cuda(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, stream.device));
+  return count;
+}
+
 // Enough blocks to give each row `threads` threads, for each of y * z variants of the work.
 struct Grid {
   int threads = 1;
@@ -76,6 +82,12 @@ TORCHPQC_DEVICE uint32_t row_of_warp() {
 TORCHPQC_DEVICE uint32_t or_lanes(uint32_t x, int shift) {
   for (int bit = 0; bit < shift; ++bit) x |= __shfl_xor_sync(kWholeWarp, x, 1 << bit);
   return x;
+}
+
+// Byte 0 or 1 of each of four words, as one word.
+TORCHPQC_DEVICE uint32_t gather_bytes(const auto* x, int byte) {
+  return __byte_perm(__byte_perm(x[0], x[1], 0x5140), __byte_perm(x[2], x[3], 0x5140),
+                     byte ? 0x7632 : 0x5410);
 }
 
 template <class... Addresses>

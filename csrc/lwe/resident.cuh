@@ -31,14 +31,10 @@ __global__ void __launch_bounds__(threads_for(Columns), 2)
   for (int step = threadIdx.x / Columns * 16; step < k.depth; step += kThreads / Columns * 16) {
     uint32_t x[16];
     unrolled<16>([&](int i) { x[i] = column[(step + i) * k.width]; });
-    const auto limb = [&](int which, const uint32_t* y) {
-      return __byte_perm(__byte_perm(y[0], y[1], 0x5140), __byte_perm(y[2], y[3], 0x5140),
-                         0x5410 + 0x2222 * which);
-    };
     unrolled<2>([&](int half) {
       const uint32_t* const y = x + 8 * half;
       slab[step / 64 * 2 + half][c / 32 * 4 + c % 4][c % 32 / 4 * 4 + step / 16 % 4] = {
-          limb(0, y), limb(1, y), limb(0, y + 4), limb(1, y + 4)};
+          gather_bytes(y, 0), gather_bytes(y, 1), gather_bytes(y + 4, 0), gather_bytes(y + 4, 1)};
     });
   }
   __syncthreads();
@@ -113,12 +109,11 @@ bool can_reside(const Listed& k) {
 }
 
 void launch_resident(const Product& product, Stream stream) {
-  constexpr int64_t kBlocksToFill = 2 * 132;  // Those of an H200.
   Listed k(product);
   const int columns = k.width > 32 && slab_fits(k, 64) ? 64 : 32;
   const int64_t groups = k.rows / k.group;
   k.rows = (k.width - 1) / columns + 1;
-  const int pieces = std::clamp<int64_t>(kBlocksToFill / (groups * k.rows), 1,
+  const int pieces = std::clamp<int64_t>(2 * multiprocessors(stream) / (groups * k.rows), 1,
                                          (k.all_lines() - 1) / threads_for(columns) + 1);
   for (; k.first_group < groups; k.first_group += kMostBlocks) {
     launch(columns == 64 ? multiply_resident<64> : multiply_resident<32>, k, stream,

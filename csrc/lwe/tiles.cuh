@@ -215,8 +215,8 @@ void launch_tiles(const Product& product, Stream stream) {
   Tiled k{Listed(product)};
   const int64_t groups = k.rows / k.group, pieces = (k.all_lines() - 1) / Tiled::kLines + 1;
   k.rows = (k.width - 1) / Tile::kRun + 1;
-  constexpr int kBlocksToFill = 132, kLeastSteps = 2;  // One for each multiprocessor of an H200.
-  while (2 * k.rows * groups * pieces <= kBlocksToFill &&
+  constexpr int kLeastSteps = 2;
+  while (2 * k.rows * groups * pieces <= multiprocessors(stream) &&
          2 * kLeastSteps * Tiled::kDepth << k.split <= k.depth) {
     k.rows *= 2, ++k.split;
   }

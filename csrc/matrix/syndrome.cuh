@@ -148,13 +148,14 @@ __global__ void __launch_bounds__(kBlock, 3) syndrome_tensor(const __grid_consta
 }
 
 void launch_slabs(const Syndrome& syndrome, Stream stream) {
-  constexpr int64_t kBlocksToFill = 9 * 132, kAmortized = 64;  // Three turns on an H200.
+  constexpr int64_t kAmortized = 64;
+  const int blocks_to_fill = 9 * multiprocessors(stream);  // Three at a time, three times.
   Slabs k{syndrome};
   if (k.matrix.stride != 0) k.group = 1;
   k.steps = (k.first % 64 + k.width + 255) / 256;
   k.part_steps = std::min(k.steps, Slabs::kMostSteps);
   const int64_t groups = k.rows / k.group, slabs = (k.height - 1) / Slabs::kHeight + 1;
-  const int64_t pieces = std::max<int64_t>(kBlocksToFill / (groups * slabs), 1);
+  const int64_t pieces = std::max<int64_t>(blocks_to_fill / (groups * slabs), 1);
   const int64_t turns = std::min((k.group - 1) / (kBlock * pieces) + 1, kAmortized);
   k.piece = kBlock * std::max(turns, k.group / kBlock / kMostBlocks + 1);
   k.rows = slabs;

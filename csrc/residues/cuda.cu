@@ -73,10 +73,7 @@ TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
     uint32_t x[8];
     read_words(k.in[row] + 32 * i, x);
     k.draw(x);
-    const auto four = [&](const uint32_t* y) {
-      return __byte_perm(__byte_perm(y[0], y[1], 0x40), __byte_perm(y[2], y[3], 0x40), 0x5410);
-    };
-    reinterpret_cast<uint2*>(k.narrow[row])[i] = {four(x), four(x + 4)};
+    reinterpret_cast<uint2*>(k.narrow[row])[i] = {gather_bytes(x, 0), gather_bytes(x + 4, 0)};
   }
 }
 

@@ -46,14 +46,10 @@ struct TensorCores {
 
   template <int Limb>
   static TORCHPQC_DEVICE Bytes bytes(const Poly& f) {
-    const auto four = [&](int i) {
-      return __byte_perm(__byte_perm(f.c[i], f.c[i + 1], 0x5140),
-                         __byte_perm(f.c[i + 2], f.c[i + 3], 0x5140), Limb ? 0x7632 : 0x5410);
-    };
     if constexpr (kCount == 8) {
-      return {four(0), four(4)};
+      return {gather_bytes(f.c, Limb), gather_bytes(f.c + 4, Limb)};
     } else {
-      return four(0);
+      return gather_bytes(f.c, Limb);
     }
   }
 

@@ -165,6 +165,13 @@ using cudaStream_t = void*;
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
+  *value = 132;  // An H100's.
+  return cudaSuccess;
+}
+
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 
 inline cudaError_t cudaFuncSetAttribute(auto, cudaFuncAttribute, int bytes) {
