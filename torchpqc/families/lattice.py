@@ -26,6 +26,13 @@ class ModuleLattice(Scheme):
         self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = ciphertext_bytes
 
+    def complete_secret_key(self, sk: Tensor, pk: Tensor, z: Tensor) -> None:
+        """Appends pk, H(pk) and z to s. The hash takes longest, and nothing has to follow it."""
+        _, sk_pk, sk_h, sk_z = split(sk, *self.secret_fields)
+        H(pk, out=sk_h)
+        ops.concat(pk, out=sk_pk)
+        ops.concat(z, out=sk_z)
+
 
 class Round3(ModuleLattice):
     """The Fujisaki-Okamoto transform of Kyber, Saber and Sable. It checks no key.

@@ -33,13 +33,13 @@ class KPke(ModuleLattice):
         p = self.p
         d, z = split(seed, 32, 32)
         t_hat, ek_rho = split(ek, p.vector_bytes, 32)
-        s_hat, dk_rest = split(dk, p.vector_bytes, self.public_key_bytes + 64)
+        s_hat = split(dk, *self.secret_fields)[0]
         rho, sigma = G(d, suffix=self.seed_suffix)
         A_hat = ops.sample_uniform(rho, p.k)
         s_and_e = ops.prf(sigma, count=2 * p.k, length=64 * p.eta1)
         fused.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
         ops.concat(rho, out=ek_rho)
-        ops.concat(ek, H(ek), z, out=dk_rest)
+        self.complete_secret_key(dk, ek, z)
 
     def encrypt(self, ek: Tensor) -> Step:
         """Algorithm 14."""

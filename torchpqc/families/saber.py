@@ -36,10 +36,10 @@ class Saber(Round3):
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
         a, n, z = split(seed, 32, 32, 32)
         b, seed_A = split(pk, self.public_key_bytes - 32, 32)
-        s, sk_rest = split(sk, self.secret_fields[0], self.public_key_bytes + 64)
+        s = split(sk, *self.secret_fields)[0]
         A = self.matrix(ops.shake128(a, length=32, out=seed_A))
         fused.saber_keygen(A, self.noise(n), self.p.rank, sable=self.sable, out=(b, s))
-        ops.concat(pk, H(pk), z, out=sk_rest)
+        self.complete_secret_key(sk, pk, z)
 
     def encrypt(self, pk: Tensor) -> Step:
         b, seed_A = split(pk, self.public_key_bytes - 32, 32)
