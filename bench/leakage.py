@@ -22,7 +22,7 @@ from .results import Figure
 from .workloads import EACH_FAMILY, random_bytes
 
 THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100,000 tests.
-MEASUREMENTS, CONTROL_MEASUREMENTS = 20_000, 2000
+MEASUREMENTS, CONTROL_MEASUREMENTS = 20_000, 4000
 _MOST_ROWS, _BATCH_BYTES = 1024, 2**23
 _POOL = 16  # Batches of each class.
 _TABLE_BYTES = 1 << 28  # Larger than any cache.
