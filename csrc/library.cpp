@@ -61,8 +61,7 @@ struct OnDevice {
 // the stable ABI leaks a copy of every string that it passes.
 int64_t launch(int64_t place, std::vector<Tensor> outputs, std::vector<Tensor> inputs,
                std::vector<int64_t> params, int64_t isa) {
-  Call::require(uint64_t(place) < kernels().size(), "there is no such kernel");
-  const auto& [name, kernel] = *std::next(kernels().begin(), place);
+  const auto& [name, kernel] = kernel_at(place);
   try {
     Call::require(!outputs.empty(), "too few operands");
     const Tensor& first = outputs.front();
@@ -75,14 +74,14 @@ int64_t launch(int64_t place, std::vector<Tensor> outputs, std::vector<Tensor> i
   }
 }
 
-void run_plan(Tensor plan, std::vector<Tensor> buffers) {
+bool run_plan(Tensor plan, std::vector<Tensor> buffers) {
   Call::require(plan.is_cpu() && plan.scalar_type() == torch::headeronly::ScalarType::Long &&
                     plan.is_contiguous(),
                 "a plan is a contiguous int64 tensor on the CPU");
   Call::require(!buffers.empty(), "a plan needs buffers");
   const OnDevice device(buffers.front());
-  replay({static_cast<const int64_t*>(plan.data_ptr()), size_t(plan.numel())},
-         describe(buffers, buffers.front()), device.stream);
+  return replay({static_cast<const int64_t*>(plan.data_ptr()), size_t(plan.numel())},
+                describe(buffers, buffers.front()), device.stream);
 }
 
 void implement(torch::stable::detail::StableLibrary& m) {
@@ -109,7 +108,7 @@ Borrowed::~Borrowed() { aoti_torch_delete_tensor_object(static_cast<AtenTensorHa
 
 STABLE_TORCH_LIBRARY_FRAGMENT(torchpqc, m) {
   m.def("_launch(int kernel, Tensor(a!)[] outputs, Tensor[] inputs, int[] params, int isa) -> int");
-  m.def("_replay(Tensor plan, Tensor(a!)[] buffers) -> ()");
+  m.def("_replay(Tensor plan, Tensor(a!)[] buffers) -> bool");
 }
 STABLE_TORCH_LIBRARY_IMPL(torchpqc, CPU, m) { implement(m); }
 STABLE_TORCH_LIBRARY_IMPL(torchpqc, CUDA, m) { implement(m); }

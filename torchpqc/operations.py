@@ -3,20 +3,20 @@
 A compiler therefore cannot turn a mask into a branch or drop a wipe, and the batch stays dynamic.
 """
 
-import math
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import chunks, errors, randomness, tuning_file, validation
+from . import chunks, randomness, validation
 from .families import SCHEMES
-from .families.scheme import Scheme, Step
+from .families.scheme import Scheme
+from .jobs import Job, allocate
 from .ops import _plans, _settings
 from .ops._library import define
-from .ops._secrets import declassify, wipe
 from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
 
 _SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
@@ -76,69 +76,24 @@ class Operation:
                 validation.require_own_rows(name, tensor, batch)
         return scheme, tensors, batch, device
 
-    def allocate(self, scheme: Scheme, batch: Shape, device: torch.device) -> list[Tensor]:
-        sizes = map(scheme.size, self.outputs)
-        return [torch.empty((*batch, size), dtype=torch.uint8, device=device) for size in sizes]
-
     def fake(self, *args: Any) -> Any:
         scheme, _, batch, device = self.parse(args)
-        return _returned(self.allocate(scheme, batch, device))
+        return _returned(allocate([(*batch, scheme.size(field)) for field in self.outputs], device))
 
     def run(self, *args: Any) -> Any:
+        tensors = args[1:-2] if self.drawn else args[:-1]
+        others = (args[0].device, args[-2], *args[-1]) if self.drawn else args[-1:]
+        layouts = [(t.shape, t.stride(), t.dtype, t.device) for t in tensors]
+        if not (slot := _slot(self.name, others, *layouts)):
+            slot[:] = [self.job(args)]
+        return _returned(slot[0].run(tensors))
+
+    def job(self, args: Sequence[Any]) -> Job:
         scheme, tensors, batch, device = self.parse(args)
         inputs = dict(zip(self.inputs, tensors, strict=True))
-        checked = [field for field in inputs if field in scheme.checks] if self.checked else []
-        if self.algorithm == "keygen" and scheme.keygen_waits:
-            cause = f"keygen of {scheme.name} waits to learn which rows must try again"
-            errors.refuse_capture(device, cause, advice="Make the keys before the capture")
-        if self.drawn or checked:
-            cause = "draws randomness" if self.drawn else "waits for its input check"
-            errors.refuse_capture(device, f"{self.algorithm} {cause}")
-        outputs = self.allocate(scheme, batch, device)
-        distinct = {field: unexpanded(tensor) for field, tensor in inputs.items()}
-        verdicts = {field: _verdicts(distinct[field]) for field in checked}
-        rows, count = list(distinct.values()), math.prod(batch)
-        key = rows.pop(0) if self.inputs and self.inputs[0].endswith("_key") else None
-        shared = key is not None and key.shape[:-1].numel() < count
-        settings = _settings.current.get() or tuning_file.settings_for(
-            device, scheme.name, self.algorithm, shared, count
+        return Job(
+            scheme, self.algorithm, inputs, self.outputs, batch, device, self.drawn, self.checked
         )
-
-        def composition() -> None:
-            for field, ok in verdicts.items():
-                chunks.run_check(scheme.checks[field].step, distinct[field], ok)
-            expanded = [tensor.expand(*batch, -1) for tensor in rows]
-            form = scheme.under_shared_keys if shared else scheme
-            chunks.run(form, batch, key, self.expander(form), expanded + outputs)
-
-        try:
-            buffers = [*outputs, *verdicts.values(), *distinct.values()]
-            with _settings.Using(settings):
-                self.perform(scheme, composition, buffers)
-            # Only now, so that a GPU has all of its work while the host waits.
-            for field, ok in verdicts.items():
-                if not declassify(ok, "the verdict of an input check is public"):
-                    raise errors.invalid_rows(scheme, field, ok.expand(inputs[field].shape[:-1]))
-        except BaseException:
-            wipe(outputs)
-            raise
-        return _returned(outputs)
-
-    def perform(self, scheme: Scheme, body: Callable[[], None], tensors: list[Tensor]) -> None:
-        _plans.run((self.name, scheme, chunks.scratch_budget(tensors[0].device)), body, tensors)
-
-    def expander(self, scheme: Scheme) -> Callable[[Tensor | None], Step]:
-        """What turns a key into the step for its rows."""
-        algorithm: Step = getattr(scheme, self.algorithm)
-
-        def expand(key: Tensor | None) -> Step:
-            step = algorithm if key is None else algorithm(key)
-            if self.drawn is None:
-                return step
-            size = scheme.size(self.drawn)
-            return lambda *out: step(randomness.draw(out[0].shape[:-1], size, out[0].device), *out)
-
-        return expand
 
     def mapped(self, info: Any, dims: Sequence[Any], *args: Any) -> tuple[Any, int]:
         """The vmap rule: the mapped dimension is one more of the batch."""
@@ -163,13 +118,17 @@ class InputCheck(Operation):
         if self.inputs[0] not in scheme.checks:
             return torch.ones(batch, dtype=torch.bool, device=device)
         check, rows = scheme.checks[self.inputs[0]].step, unexpanded(tensor)
-        ok = _verdicts(rows)
-        self.perform(scheme, lambda: chunks.run_check(check, rows, ok), [ok, rows])
+        (ok,) = allocate([rows.shape[:-1]], device, torch.bool)
+        label = self.name, scheme, rows.shape, rows.stride(), device, chunks.scratch_budget(device)
+        composition = functools.partial(chunks.run_check, check, rows, ok)
+        _plans.run(label, _settings.in_force(), composition, [ok, rows])
         return ok.expand(batch).contiguous()
 
 
-def _verdicts(rows: Tensor) -> Tensor:
-    return torch.empty(rows.shape[:-1], dtype=torch.bool, device=rows.device)
+@functools.lru_cache(maxsize=1024)
+def _slot(*_: Hashable) -> list[Job]:
+    """Holds the job for such arguments, once they have passed `parse`."""
+    return []
 
 
 def _returned(outputs: list[Tensor]) -> Any:

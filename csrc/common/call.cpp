@@ -13,6 +13,16 @@ Registry& kernels() {
   return registry;
 }
 
+const Registry::value_type& kernel_at(uint64_t place) {
+  static const auto listed = [] {
+    std::vector<const Registry::value_type*> all;
+    for (const auto& entry : kernels()) all.push_back(&entry);
+    return all;
+  }();
+  Call::require(place < listed.size(), "there is no such kernel");
+  return *listed[place];
+}
+
 bool cpu_supports(Isa isa) {
 #ifdef __x86_64__
   if (isa == Isa::kAvx2) {
@@ -35,6 +45,7 @@ Call::Call(std::vector<Operand> outputs, std::vector<Operand> inputs, std::vecto
       params_(std::move(params)),
       target_(target) {
   require(cpu_supports(target.isa), "this CPU lacks the instruction set");
+  bound_.reserve(outputs_.size() + inputs_.size());
 }
 
 void Call::require(bool condition, const char* what) {

@@ -142,6 +142,7 @@ class Call {
 
 using Registry = std::map<std::string, std::function<int64_t(Call&)>, std::less<>>;
 Registry& kernels();
+const Registry::value_type& kernel_at(uint64_t place);  // In the order of their names.
 
 // A static Binding makes a kernel callable by name.
 template <class Kernel>

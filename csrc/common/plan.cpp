@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bitset>
 
+#include "common/memory.h"
+#include "common/secret.h"
 #include "common/streams.h"
 
 namespace torchpqc {
@@ -58,37 +60,57 @@ struct NoStreams {
   Stream at(int) { return {}; }
   void mark(int, int) {}
   void await(int, int) {}
+  void join() {}
+  void fetch(std::span<const char>, void*) {}
 };
 using Sides = NoStreams;
 #else
 using Sides = Streams;
 #endif
 
+bool all_true(Sides& streams, const Operand& verdicts) {
+  const size_t bytes = extent(verdicts);
+  if (bytes == 0) return true;
+  const Borrowed copy(bytes);
+  streams.fetch({verdicts.data, bytes}, copy.data);
+  return declassify(!memchr(copy.data, 0, bytes), "the verdict of an input check is public");
+}
+
 }  // namespace
 
-void replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
+bool replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
             std::optional<Stream> stream) {
   Reader reader{plan, buffers};
   std::optional<Sides> streams;
   if (reader.number(2) && stream) streams.emplace(*stream);
   std::bitset<Streams::kMostMarks> marked;
-  while (!reader.words.empty()) {
-    const int place = reader.number(Streams::kMost);
-    if (streams) stream = streams->at(place);
-    for (const uint64_t mark : reader.list()) {
+  const auto await = [&](int place, std::span<const int64_t> marks) {
+    for (const uint64_t mark : marks) {
       Call::require(mark < marked.size() && marked[mark], "the plan is damaged");
       if (streams) streams->await(place, mark);
     }
+  };
+  const auto verdicts = reader.list(), checks = reader.list();
+  while (!reader.words.empty()) {
+    const int place = reader.number(Streams::kMost);
+    if (streams) stream = streams->at(place);
+    await(place, reader.list());
     const int mark = reader.number(Streams::kMostMarks + 1) - 1;
-    const auto kernel = std::next(kernels().begin(), reader.number(kernels().size()));
+    const auto& kernel = kernel_at(reader.number(kernels().size())).second;
     const Target target{Isa(reader.number(int(Isa::kAvx512) + 1)), stream};
     const auto params = reader.list();
     Call call{reader.operands(), reader.operands(), {params.begin(), params.end()}, target};
-    Call::require(kernel->second(call) == 0, "the plan does not fit these buffers");
+    Call::require(kernel(call) == 0, "the plan does not fit these buffers");
     if (mark < 0) continue;
     marked[mark] = true;
     if (streams) streams->mark(place, mark);
   }
+  await(Streams::kFetching, checks);
+  if (streams) streams->join();
+  return std::ranges::all_of(verdicts, [&](uint64_t buffer) {
+    Call::require(buffer < buffers.size(), "the plan is damaged");
+    return streams && all_true(*streams, buffers[buffer]);
+  });
 }
 
 }  // namespace torchpqc

@@ -9,7 +9,7 @@ namespace torchpqc {
 struct Streams::Kit {
   std::mutex mutex;
   const int device;
-  cudaStream_t streams[kMost];
+  cudaStream_t streams[kFetching + 1];
   cudaEvent_t boundary, marks[kMostMarks];
 
   explicit Kit(Stream main) : device(main.device) {
@@ -19,7 +19,7 @@ struct Streams::Kit {
     int priority = 0;  // A capture may not allow the question.
     if (capture == cudaStreamCaptureStatusNone)
       check_cuda(cudaStreamGetPriority(streams[0], &priority));
-    for (int place = 1; place < kMost; ++place) {
+    for (int place = 1; place <= kFetching; ++place) {
       check_cuda(cudaStreamCreateWithPriority(&streams[place], cudaStreamNonBlocking, priority));
     }
     check_cuda(cudaEventCreateWithFlags(&boundary, cudaEventDisableTiming));
@@ -41,13 +41,18 @@ Streams::Streams(Stream main) : kit_(kit_of(main)), lock_(kit_.mutex) {
   check_cuda(cudaEventRecord(kit_.boundary, kit_.streams[0]));
 }
 
-// These calls fail only where the context or the capture is lost, which the next launch reports.
 Streams::~Streams() {
+  if (lock_) join();
+}
+
+// These calls fail only where the context or the capture is lost, which the next launch reports.
+void Streams::join() {
   for (int place = 1; place < kMost; ++place) {
     if (!started_[place]) continue;
     cudaEventRecord(kit_.boundary, kit_.streams[place]);
     cudaStreamWaitEvent(kit_.streams[0], kit_.boundary);
   }
+  lock_.unlock();
 }
 
 Stream Streams::at(int place) {
@@ -63,6 +68,12 @@ void Streams::mark(int place, int mark) {
 
 void Streams::await(int place, int mark) {
   check_cuda(cudaStreamWaitEvent(kit_.streams[place], kit_.marks[mark]));
+}
+
+void Streams::fetch(std::span<const char> from, void* to_host) {
+  const cudaStream_t stream = kit_.streams[kFetching];
+  check_cuda(cudaMemcpyAsync(to_host, from.data(), from.size(), cudaMemcpyDeviceToHost, stream));
+  check_cuda(cudaStreamSynchronize(stream));
 }
 
 }  // namespace torchpqc

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 
 #include "common/kernel.h"
 
@@ -12,6 +13,7 @@ namespace torchpqc {
 class Streams {
  public:
   static constexpr int kMost = 4, kMostMarks = 64;
+  static constexpr int kFetching = kMost;  // One more, which can only await marks and fetch.
 
   explicit Streams(Stream main);
   ~Streams();
@@ -20,12 +22,15 @@ class Streams {
   void mark(int place, int mark);  // Stands for all that the stream has been given so far.
   void await(int place, int mark);
 
+  void join();  // Ends the scope early, so that other threads need not wait during a fetch.
+  void fetch(std::span<const char> from, void* to_host);  // Returns when the bytes have arrived.
+
  private:
   struct Kit;
   static Kit& kit_of(Stream main);
 
   Kit& kit_;
-  std::scoped_lock<std::mutex> lock_;
+  std::unique_lock<std::mutex> lock_;
   bool started_[kMost] = {true};
 };
 

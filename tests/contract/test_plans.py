@@ -1,6 +1,7 @@
 """A call that is repeated from a plan cannot be told from one that runs its composition."""
 
 import contextlib
+import weakref
 from unittest import mock
 
 import pytest
@@ -73,6 +74,26 @@ def test_each_layout_and_method_has_its_own_plan_or_none(kem, device):
     assert launch.called
 
 
+def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
+    x = exchange(kem, 2)
+    encapsulate = torch.ops.torchpqc.encapsulate_from_seed
+    encapsulate(x.public_key, x.seed, kem.name)
+    with pytest.raises(TypeError, match="expected dtype uint8"):
+        encapsulate(x.public_key, x.seed.view(torch.int8), kem.name)
+    with pytest.raises(ValueError, match="share no memory"):
+        encapsulate(x.public_key, x.seed[0].expand_as(x.seed), kem.name)
+    with pytest.raises(ValueError, match="expected shape"):
+        encapsulate(x.public_key, x.seed, "Saber")
+
+
+def test_a_plan_keeps_no_tensor_alive(kem):
+    x = exchange(kem, 2)
+    key = x.secret_key.repeat(7, 1, 1)
+    watched = [weakref.ref(t) for t in (key, kem.decapsulate(key, x.ciphertext))]
+    del key
+    assert [ref() for ref in watched] == [None, None]
+
+
 def test_arguments_that_share_memory_teach_no_plan(kem):
     x, hazmat = exchange(kem, 2), kem.hazmat
     expected = hazmat.encrypt(x.public_key, x.seed, x.shared_secret)
@@ -133,7 +154,7 @@ def test_a_composition_touches_values_through_kernels_alone(kem, method):
                 seen.add(str(op))
             return op(*args, **kwargs or {})
 
-    def watched(_, composition, tensors):
+    def watched(label, settings, composition, *buffers):
         with Watching(), Wiping():
             composition()
 

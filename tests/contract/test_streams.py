@@ -1,5 +1,6 @@
 """Steps that a plan lets run side by side give the same bytes in any order."""
 
+import functools
 import random
 from unittest import mock
 
@@ -8,11 +9,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchpqc import _C
+from torchpqc import _C, InvalidInputError, jobs
 from torchpqc.ops import _native, _plans, _streams
 from torchpqc.ops._memory import Footprint
 from torchpqc.ops._settings import Settings, Using
 
+from ..support.facts import FACTS
 from ..support.schemes import budget_for, every_family, every_scheme, exchange, keygen_waits
 
 
@@ -43,10 +45,10 @@ def an_order(placements, pick):
 def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick):
     x, plan, moved = exchange(kem, 3), _plans._Plan, []
 
-    def reordered(steps, arena_bytes, _):
+    def reordered(steps, arena_bytes, _, verdicts):
         order = an_order(_streams.place(steps, 4), pick)
         moved.append(order != sorted(order))
-        return plan([steps[i] for i in order], arena_bytes, 1)
+        return plan([steps[i] for i in order], arena_bytes, 1, verdicts)
 
     _plans._slot.cache_clear()
     with budget_for(kem, chunk), mock.patch.object(_plans, "_Plan", reordered):
@@ -101,6 +103,39 @@ def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consu
             tensor.copy_(source)
         assert all(map(torch.equal, operations(kem, late), expected))
     assert any(call.args[0][0] for call in replay.call_args_list)
+
+
+@pytest.mark.cuda
+@every_scheme
+@pytest.mark.parametrize("chunk", [2, 1000])
+def test_a_replay_reads_each_verdict_after_its_check(kem, chunk):
+    """The memory still holds the last call's verdicts, and the row changes while the host waits."""
+    x = exchange(kem, 5, device="cuda")
+    if not FACTS[kem.name].spoilers:
+        pytest.skip("it has no input check")
+    for field, spoil in FACTS[kem.name].spoilers.items():
+        late, spoiled = x._make(map(torch.clone, x)), getattr(x, field).clone()
+        spoil(spoiled[-1])
+        call = functools.partial(kem.decapsulate, late.secret_key, late.ciphertext)
+        if field == "public_key":
+            call = functools.partial(kem.encapsulate_from_seed, late.public_key, late.seed)
+        with budget_for(kem, chunk):
+            for _ in range(2):
+                call()
+            torch.cuda._sleep(50_000_000)
+            getattr(late, field).copy_(spoiled)
+            with pytest.raises(InvalidInputError) as error:
+                call()
+        assert (error.value.argument, error.value.rows) == (field, [4])
+
+
+@pytest.mark.cuda
+def test_a_replay_of_valid_rows_does_not_wait_for_the_callers_stream(kem):
+    x = exchange(kem, 5, device="cuda")
+    expected = operations(kem, x)
+    with mock.patch.object(jobs, "declassify") as wait:
+        assert all(map(torch.equal, operations(kem, x), expected))
+    assert not wait.called
 
 
 @pytest.mark.cuda

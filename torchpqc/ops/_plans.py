@@ -14,6 +14,7 @@ from torch import Tensor
 
 from . import _native, _settings, _streams
 from ._methods import forced_method
+from ._native import ALIGNMENT
 from ._recording import Launch, Recording
 from ._secrets import Wiping, wipe
 
@@ -25,13 +26,17 @@ class _Plan:
     steps: list[Launch]
     arena_bytes: int
     streams: int
+    verdicts: range  # Of the buffers.
 
     @functools.cached_property
     def words(self) -> Tensor:
         """The form that csrc/common/plan.h reads. A shape that comes only once never needs it."""
         placements = _streams.place(self.steps, self.streams)
-        awaited = {j for placement in placements for j in placement.waits}
         words = [int(any(placement.stream for placement in placements))]
+        writes = (any(out.buffer in self.verdicts for out in step.outputs) for step in self.steps)
+        checks = [i for i, is_check in enumerate(writes) if is_check and words[0]]
+        words += (len(self.verdicts), *self.verdicts, len(checks), *checks)
+        awaited = {j for placement in placements for j in placement.waits}.union(checks)
         for i, (step, (stream, waits)) in enumerate(zip(self.steps, placements, strict=True)):
             words += (stream, len(waits), *waits, i + 1 if i in awaited else 0)
             words += (step.kernel, step.isa, len(step.params), *map(int, step.params))
@@ -49,25 +54,35 @@ def _slot(*_: Hashable) -> list[_Plan]:
     return []
 
 
-def run(label: Hashable, composition: Callable[[], None], tensors: Sequence[Tensor]) -> None:
-    """Does what the composition would in a Wiping scope.
+def run(
+    label: Hashable,
+    settings: _settings.Settings,
+    composition: Callable[[], None],
+    tensors: Sequence[Tensor],
+    verdicts: Sequence[Tensor] = (),
+) -> bool:
+    """Does what the composition would in a Wiping scope, with these settings in force.
 
-    It may use ops, views, scratch and these tensors, and the label must tell all else about it.
+    It may use ops, views, scratch, the tensors and the verdicts of its input checks. The label must
+    tell all else about it, with the device and the layouts. Returns True if it has seen that all
+    verdicts are true. A plan on several streams sees that without waiting for its other work.
     """
-    device, settings = tensors[0].device, _settings.in_force()
-    layouts = [(t.shape, t.stride(), t.data_ptr() % _native.ALIGNMENT) for t in tensors]
-    slot = _slot(label, forced_method(), settings, device, *layouts)
+    buffers = [*tensors, *verdicts]
+    device = buffers[0].device
+    slot = _slot(label, settings, forced_method(), *[t.data_ptr() % ALIGNMENT for t in buffers])
     if not slot:
-        with Recording(tensors) as recording, Wiping():
+        with _settings.Using(settings), Recording(buffers) as recording, Wiping():
             composition()
         if recording.steps:
             streams = settings.streams if device.type == "cuda" else 1
-            slot[:] = [_Plan(recording.steps, recording.arena_bytes, streams)]
-        return
+            watched = range(1 + len(tensors), 1 + len(buffers))
+            slot[:] = [_Plan(recording.steps, recording.arena_bytes, streams, watched)]
+        return False
     plan = slot[0]
     arena = torch.empty(plan.arena_bytes, dtype=torch.uint8, device=device)
     try:
-        _native.replay(plan.words, [arena, *tensors])
+        passed: bool = _native.replay(plan.words, [arena, *buffers])
     except BaseException:
         wipe([arena])  # The plan's own wipes may not have run.
         raise
+    return passed

@@ -9,7 +9,6 @@ from torch import Tensor
 from . import _native, _recording
 
 _BUFFERS_PER_LAUNCH = 16
-_FEW_VERDICTS = 4096  # These reach the host sooner than a GPU could join them.
 _scope: ContextVar["Wiping | None"] = ContextVar("torchpqc scratch", default=None)
 
 
@@ -64,7 +63,7 @@ def zero(tensors: Iterable[Tensor]) -> None:
 def declassify(verdicts: Tensor, reason: str) -> bool:
     """Whether all are true, which syncs. The reason why that may be known is for the reader."""
     _recording.abandon()
-    return bool((verdicts.cpu() if verdicts.numel() <= _FEW_VERDICTS else verdicts).all())
+    return bool(verdicts.all())
 
 
 def declassify_rows(verdicts: Tensor, reason: str) -> Tensor:
