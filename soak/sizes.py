@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from bench import clock, memory
-from bench.workloads import EACH_FAMILY, OWN_KEYS, Workloads, random_bytes
+from bench.workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workloads, random_bytes
 from torchpqc import KEM, chunks
 from torchpqc.families import SCHEMES
 
@@ -66,26 +66,31 @@ def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
     return seconds, memory.scratch(work.call, work.device)
 
 
+def _scales(scope: Scope, kem: KEM, name: str, scratch_bytes: int) -> Outcome:
+    """From a batch that just needs chunks, if each row takes that much scratch."""
+    workloads, subject = Workloads(kem, scope.device), f"{kem.name}, {name}"
+    rows = chunks.scratch_budget(scope.device) // scratch_bytes + 1
+    keys = workloads.bytes_moved("keygen") * (name in OWN_KEYS)
+    needed = keys + 2 * kem.ciphertext_bytes * (name != "keygen")
+    if _lacks_room(scope, 10 * rows * needed):
+        return Outcome(subject, None, "too little memory")
+    large, small = (_cost(workloads, name, n) for n in (10 * rows, rows))
+    allowed = small[1] + 10 * rows * _VERDICT_BYTES + _ROUNDING
+    detail = (
+        f"{rows:,} rows to ten times: {large[0] / small[0]:.1f} times the time, "
+        f"{small[1] >> 20} to {large[1] >> 20} MiB of scratch"
+    )
+    return Outcome(subject, large[0] <= 11 * small[0] and large[1] <= allowed, detail)
+
+
 def scaling(scope: Scope) -> Iterator[Outcome]:
-    """From a batch that just needs chunks. Classic McEliece's own keys would never fit."""
     for kem in scope.kems(EACH_FAMILY):
-        scheme, workloads = SCHEMES[kem.name], Workloads(kem, scope.device)
+        scheme = SCHEMES[kem.name]
+        yield _scales(scope, kem, "keygen", scheme.keygen_scratch_bytes())
         key_bytes, row_bytes = scheme.scratch_bytes()
-        own = not scheme.keygen_waits
-        rows = chunks.scratch_budget(scope.device) // (row_bytes + key_bytes * own) + 1
-        for name in (name + ", one key" * (not own) for name in OWN_KEYS[1:]):
-            needed = 2 * kem.ciphertext_bytes + own * workloads.bytes_moved("keygen")
-            if _lacks_room(scope, 10 * rows * needed):
-                yield Outcome(f"{kem.name}, {name}", None, "too little memory")
-                continue
-            large, small = (_cost(workloads, name, n) for n in (10 * rows, rows))
-            allowed = small[1] + 10 * rows * _VERDICT_BYTES + _ROUNDING
-            detail = (
-                f"{rows:,} rows to ten times: {large[0] / small[0]:.1f} times the time, "
-                f"{small[1] >> 20} to {large[1] >> 20} MiB of scratch"
-            )
-            passed = large[0] <= 11 * small[0] and large[1] <= allowed
-            yield Outcome(f"{kem.name}, {name}", passed, detail)
+        own = not scheme.keygen_waits  # Classic McEliece's own keys would never fit.
+        for name in OWN_KEYS[1:] if own else ONE_KEY:
+            yield _scales(scope, kem, name, row_bytes + key_bytes * own)
 
 
 def _seconds_to_refuse(call: Callable[[], object]) -> float:
