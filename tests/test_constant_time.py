@@ -82,7 +82,7 @@ def sources_with(pattern):
 def test_avx512_has_no_source_of_its_own():
     """Valgrind cannot run it. It differs from AVX2 in the width of a vector and of its wrappers."""
     assert sources_with(r"__AVX512|_mm512|__m512") == {"common/simd.h"}
-    assert sources_with(r"kVectorBytes ==") == {"tmvp/simd.h"}  # The depth of its split.
+    assert sources_with(r"kVectorBytes ==") == {"toeplitz/simd.h"}  # The depth of its split.
     assert all(path.startswith(("common/", "module")) for path in sources_with("kAvx512"))
 
 
@@ -91,7 +91,7 @@ def test_declassify_is_the_only_way_out():
     assert sources_with(r"\bdeclassify\(") == {
         "common/plan.cpp",
         "common/secret.h",
-        "lwe/kernels.h",
+        "products/kernels.h",
         "residues/cuda.cu",
         "sample/kernels.h",
         "weight/kernels.h",

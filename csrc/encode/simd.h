@@ -2,7 +2,7 @@
 #pragma once
 
 #include "encode/kernels.h"
-#include "ntt/simd.h"
+#include "poly/simd.h"
 
 namespace torchpqc {
 namespace {

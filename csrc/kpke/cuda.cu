@@ -1,5 +1,5 @@
 #include "kpke/kernels.h"
-#include "ntt/ntt.cuh"
+#include "poly/ntt.cuh"
 #include "sample/binomial.cuh"
 
 namespace torchpqc {

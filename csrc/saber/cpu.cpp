@@ -1,6 +1,6 @@
 #include "saber/kernels.h"
 #include "sample/simd.h"
-#include "tmvp/simd.h"
+#include "toeplitz/simd.h"
 
 namespace torchpqc {
 namespace {

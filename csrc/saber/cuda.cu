@@ -1,7 +1,7 @@
 #include "saber/kernels.h"
 #include "sample/binomial.cuh"
-#include "tmvp/engines.cuh"
-#include "tmvp/kernels.h"
+#include "toeplitz/engines.cuh"
+#include "toeplitz/kernels.h"
 
 namespace torchpqc {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "common/kernel.h"
 #include "common/secret.h"
-#include "ntt/field.h"
+#include "poly/field.h"
 
 namespace torchpqc {
 

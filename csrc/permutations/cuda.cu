@@ -1,6 +1,6 @@
-#include "benes/network.h"
-#include "benes/sort.h"
 #include "common/team.cuh"
+#include "permutations/network.h"
+#include "permutations/sort.h"
 
 namespace torchpqc {
 

@@ -1,6 +1,6 @@
-#include "benes/network.h"
-#include "benes/sort.h"
 #include "common/team_simd.h"
+#include "permutations/network.h"
+#include "permutations/sort.h"
 
 namespace torchpqc {
 

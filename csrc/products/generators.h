@@ -2,7 +2,7 @@
 #pragma once
 
 #include "keccak/keccak.h"
-#include "lwe/kernels.h"
+#include "products/kernels.h"
 
 namespace torchpqc::lwe {
 

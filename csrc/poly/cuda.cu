@@ -1,5 +1,5 @@
-#include "ntt/kernels.h"
-#include "ntt/ntt.cuh"
+#include "poly/kernels.h"
+#include "poly/ntt.cuh"
 
 namespace torchpqc {
 namespace {

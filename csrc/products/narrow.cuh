@@ -5,7 +5,7 @@
 
 #include "common/launch.cuh"
 #include "common/ptx.cuh"
-#include "lwe/kernels.h"
+#include "products/kernels.h"
 
 namespace torchpqc {
 namespace {

@@ -1,8 +1,8 @@
 // Making permutations, and their control bits, by sorting networks.
 #pragma once
 
-#include "benes/kernels.h"
-#include "benes/window.h"
+#include "permutations/kernels.h"
+#include "permutations/window.h"
 
 namespace torchpqc::benes {
 

@@ -2,7 +2,7 @@
 // sums fit the registers. Both operands may be any 16-bit values.
 #pragma once
 
-#include "ntt/simd.h"
+#include "poly/simd.h"
 
 namespace torchpqc {
 namespace {

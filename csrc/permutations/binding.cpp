@@ -1,5 +1,5 @@
-#include "benes/kernels.h"
 #include "common/call.h"
+#include "permutations/kernels.h"
 
 namespace torchpqc {
 namespace {

@@ -1,5 +1,5 @@
-#include "ntt/kernels.h"
-#include "ntt/simd.h"
+#include "poly/kernels.h"
+#include "poly/simd.h"
 
 namespace torchpqc {
 

@@ -1,5 +1,5 @@
 #include "common/call.h"
-#include "ntt/kernels.h"
+#include "poly/kernels.h"
 
 namespace torchpqc {
 namespace {

@@ -1,5 +1,5 @@
-#include "tmvp/kernels.h"
-#include "tmvp/simd.h"
+#include "toeplitz/kernels.h"
+#include "toeplitz/simd.h"
 
 namespace torchpqc {
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "common/launch.cuh"
-#include "lwe/kernels.h"
+#include "products/kernels.h"
 
 namespace torchpqc {
 namespace {

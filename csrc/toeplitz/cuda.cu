@@ -1,5 +1,5 @@
-#include "tmvp/engines.cuh"
-#include "tmvp/kernels.h"
+#include "toeplitz/engines.cuh"
+#include "toeplitz/kernels.h"
 
 namespace torchpqc {
 namespace {

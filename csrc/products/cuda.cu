@@ -1,7 +1,7 @@
-#include "lwe/narrow.cuh"
-#include "lwe/resident.cuh"
-#include "lwe/rows.cuh"
-#include "lwe/tiles.cuh"
+#include "products/narrow.cuh"
+#include "products/resident.cuh"
+#include "products/rows.cuh"
+#include "products/tiles.cuh"
 
 namespace torchpqc {
 

@@ -1,5 +1,5 @@
 #include "keccak/simd.h"
-#include "lwe/generators.h"
+#include "products/generators.h"
 
 namespace torchpqc {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/kernel.h"
-#include "ntt/field.h"
+#include "poly/field.h"
 
 namespace torchpqc {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/simd.h"
-#include "ntt/field.h"
+#include "poly/field.h"
 
 namespace torchpqc {
 namespace {

@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "common/ptx.cuh"
-#include "lwe/listed.cuh"
+#include "products/listed.cuh"
 
 namespace torchpqc {
 namespace {

@@ -1,5 +1,5 @@
 #include "common/call.h"
-#include "tmvp/kernels.h"
+#include "toeplitz/kernels.h"
 
 namespace torchpqc {
 namespace {

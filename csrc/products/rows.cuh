@@ -6,7 +6,7 @@
 #pragma once
 
 #include "keccak/keccak.cuh"
-#include "lwe/generators.h"
+#include "products/generators.h"
 
 namespace torchpqc {
 namespace {

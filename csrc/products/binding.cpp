@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "common/call.h"
-#include "lwe/kernels.h"
+#include "products/kernels.h"
 
 namespace torchpqc {
 namespace {

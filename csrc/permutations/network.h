@@ -1,8 +1,8 @@
 // Applying permutations to data.
 #pragma once
 
-#include "benes/kernels.h"
-#include "benes/window.h"
+#include "permutations/kernels.h"
+#include "permutations/window.h"
 
 namespace torchpqc::benes {
 

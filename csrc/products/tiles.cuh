@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "keccak/keccak.cuh"
-#include "lwe/generators.h"
-#include "lwe/listed.cuh"
+#include "products/generators.h"
+#include "products/listed.cuh"
 
 namespace torchpqc {
 namespace {
