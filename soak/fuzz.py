@@ -206,9 +206,10 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
 
 def _damaged_plans(scope: Scope) -> Outcome:
     kem = torchpqc.kem(EACH_FAMILY[0])
+    pk = kem.keygen(2, device=scope.device).public_key
     with mock.patch.object(_native, "replay", wraps=_native.replay) as spy:
         for _ in range(2):
-            kem.keygen(2, device=scope.device)
+            kem.encapsulate(pk)
     words, buffers = spy.call_args.args
 
     def replay(args: Sequence[Any], _: Any) -> None:

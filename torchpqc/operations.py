@@ -4,6 +4,7 @@ A compiler therefore cannot turn a mask into a branch or drop a wipe, and the ba
 """
 
 import functools
+from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,9 @@ from .ops._shapes import Shape, broadcast, mapped_first, unexpanded
 
 _SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
 _CHECKABLE = ("public_key", "secret_key", "ciphertext")
+
+# By all that `parse` looks at, for arguments that have passed it.
+_jobs: OrderedDict[Hashable, Job] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -83,10 +87,12 @@ class Operation:
     def run(self, *args: Any) -> Any:
         tensors = args[1:-2] if self.drawn else args[:-1]
         others = (args[0].device, args[-2], *args[-1]) if self.drawn else args[-1:]
-        layouts = [(t.shape, t.stride(), t.dtype, t.device) for t in tensors]
-        if not (slot := _slot(self.name, others, *layouts)):
-            slot[:] = [self.job(args)]
-        return _returned(slot[0].run(tensors))
+        key = self.name, others, *[(t.shape, t.stride(), t.dtype, t.device) for t in tensors]
+        if (job := _jobs.get(key)) is None:
+            job = _jobs[key] = self.job(args)
+            if len(_jobs) > _plans.MOST_KEPT:
+                _jobs.popitem(last=False)
+        return _returned(job.run(tensors))
 
     def job(self, args: Sequence[Any]) -> Job:
         scheme, tensors, batch, device = self.parse(args)
@@ -123,12 +129,6 @@ class InputCheck(Operation):
         composition = functools.partial(chunks.run_check, check, rows, ok)
         _plans.run(label, _settings.in_force(), composition, [ok, rows])
         return ok.expand(batch).contiguous()
-
-
-@functools.lru_cache(maxsize=1024)
-def _slot(*_: Hashable) -> list[Job]:
-    """Holds the job for such arguments, once they have passed `parse`."""
-    return []
 
 
 def _returned(outputs: list[Tensor]) -> Any:

@@ -76,6 +76,7 @@ class Call {
   int inputs() const { return int(inputs_.size()); }
   int batch_rank() const { return int(batch_.size()); }
   static void require(bool condition, const char* what);
+  [[noreturn]] static void refuse_cuda();
 
   // Returns 0 after running the kernel. Otherwise nothing ran, and bit i says that operand i
   // (outputs first) is scattered, misaligned or overlaps an output: call again with a copy of it.
@@ -129,7 +130,6 @@ class Call {
   int64_t for_each_launch(Batch& batch, const std::function<void()>& launch);
   static void for_each_share(const Batch& batch, int64_t grain,
                              const std::function<void(Range)>& body);
-  [[noreturn]] static void refuse_cuda();
 
   std::vector<Operand> outputs_, inputs_;
   std::vector<int64_t> params_;

@@ -61,7 +61,7 @@ struct NoStreams {
   void mark(int, int) {}
   void await(int, int) {}
   void join() {}
-  void fetch(std::span<const char>, void*) {}
+  void fetch(std::span<const char>, void*) { Call::refuse_cuda(); }
 };
 using Sides = NoStreams;
 #else

@@ -86,6 +86,17 @@ def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
         encapsulate(x.public_key, x.seed, "Saber")
 
 
+def test_refused_calls_push_out_no_plan(kem):
+    x = exchange(kem, 2)
+    kem.decapsulate(x.secret_key, x.ciphertext)
+    for size in range(_plans.MOST_KEPT + 1):
+        with pytest.raises(ValueError, match="expected shape"):
+            kem.decapsulate(x.secret_key, x.ciphertext[0, :1].expand(size, 1))
+    with spying("replay") as replay:
+        kem.decapsulate(x.secret_key, x.ciphertext)
+    assert replay.called
+
+
 def test_a_plan_keeps_no_tensor_alive(kem):
     x = exchange(kem, 2)
     key = x.secret_key.repeat(7, 1, 1)
@@ -177,9 +188,10 @@ def test_very_many_chunks_are_not_kept(kem):
 
 
 def test_a_damaged_plan_stays_inside_its_buffers(kem):
+    pk = kem.keygen(2).public_key
     with spying("replay") as replay:
         for _ in range(2):
-            kem.keygen(2)
+            kem.encapsulate(pk)
     plan, buffers = replay.call_args.args
     sizes = [buffer.numel() for buffer in buffers]
     memory = torch.zeros(len(sizes), 3, 2**15, dtype=torch.uint8)

@@ -2,6 +2,7 @@
 
 import functools
 import random
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -9,7 +10,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchpqc import _C, InvalidInputError, jobs
+import torchpqc
+from torchpqc import _C, InvalidInputError
 from torchpqc.ops import _native, _plans, _streams
 from torchpqc.ops._memory import Footprint
 from torchpqc.ops._settings import Settings, Using
@@ -130,12 +132,31 @@ def test_a_replay_reads_each_verdict_after_its_check(kem, chunk):
 
 
 @pytest.mark.cuda
-def test_a_replay_of_valid_rows_does_not_wait_for_the_callers_stream(kem):
-    x = exchange(kem, 5, device="cuda")
-    expected = operations(kem, x)
-    with mock.patch.object(jobs, "declassify") as wait:
-        assert all(map(torch.equal, operations(kem, x), expected))
-    assert not wait.called
+def test_a_checked_replay_returns_before_its_work_is_done():
+    kem = torchpqc.kem("LWE-131072")  # For the long work that follows its short check.
+    pk, sk = kem.keygen(device="cuda")
+    kem.encapsulate(pk)
+    ss, ct = kem.encapsulate(pk)
+    assert not torch.cuda.current_stream().query()
+    assert torch.equal(kem.decapsulate(sk, ct), ss)
+
+
+def test_threads_on_one_stream_get_their_own_verdicts(kem, device):
+    pk = exchange(kem, 4, device=device).public_key
+
+    def refused(row):
+        keys = pk.clone()
+        if row < len(keys):
+            FACTS[kem.name].spoilers["public_key"](keys[row])
+        try:
+            kem.encapsulate(keys)
+        except InvalidInputError as error:
+            return error.rows
+        return []
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(refused, [*range(7)] * 40))
+    assert found == [[0], [1], [2], [3], [], [], []] * 40
 
 
 @pytest.mark.cuda

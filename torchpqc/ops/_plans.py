@@ -18,6 +18,7 @@ from ._native import ALIGNMENT
 from ._recording import Launch, Recording
 from ._secrets import Wiping, wipe
 
+MOST_KEPT = 1024
 _DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
 
 
@@ -48,7 +49,7 @@ class _Plan:
         return torch.tensor(words, device="cpu")
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=MOST_KEPT)
 def _slot(*_: Hashable) -> list[_Plan]:
     """Holds the plan for these circumstances, once there is one."""
     return []
