@@ -114,9 +114,10 @@ class Workloads:
         """At `most_rows`, or at a quarter of that and so on where a call is long already."""
         most, earlier = self.most_rows(name, most), math.inf
         ladder = [most >> shift for shift in range(0, most.bit_length(), 2)][::-1]
-        if name == "keygen" and SCHEMES[self.kem.name].keygen_waits and self.device.type == "cuda":
+        if name == "keygen" and SCHEMES[self.kem.name].keygen_waits:
             # Its retries make even one row a long call, and many rows little longer.
-            ladder = [rows for rows in ladder if rows >= min(most, _FEWEST_RETRYING)]
+            fewest = _FEWEST_RETRYING if self.device.type == "cuda" else torch.get_num_threads()
+            ladder = [rows for rows in ladder if rows >= min(most, fewest)]
         for rows in ladder:
             work = self(name, rows)
             seconds = min(clock.once(work.call, self.device)[0] for _ in range(2))
