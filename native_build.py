@@ -19,6 +19,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 CSRC = ROOT / "csrc"
+# The only sources that include the headers of torch and of Python.
+TORCH_SOURCE, PYTHON_SOURCE = CSRC / "runtime" / "library.cpp", CSRC / "runtime" / "module.cpp"
 
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 CXX_FLAGS = ["-std=c++20", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-Wall"]
@@ -100,6 +102,12 @@ def cpu_kernels(build: Build) -> list[Path]:
         for source in sorted(CSRC.glob("*/cpu.cpp"))
         for isa in INSTRUCTION_SETS
     ]
+
+
+def host_sources() -> list[Path]:
+    """The host code that knows neither torch nor Python."""
+    found = {*CSRC.glob("*/binding.cpp"), *CSRC.glob("common/*.cpp"), *CSRC.glob("runtime/*.cpp")}
+    return sorted(found - {TORCH_SOURCE, PYTHON_SOURCE})
 
 
 def find_nvcc() -> Path | None:
@@ -185,17 +193,16 @@ def extension(build: Build) -> Path:
         objects += _cuda_kernels(build, nvcc, gpus)
         libraries += [f"-L{folder}" for folder in library_folders(nvcc)]
         libraries += ["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-Wl,--exclude-libs,ALL"]
-    for source in sorted([*CSRC.glob("*/binding.cpp"), *CSRC.glob("common/*.cpp")]):
-        objects.append(build.compile(source, cxx))
+    objects += [build.compile(source, cxx) for source in host_sources()]
     stable_abi = [f"-isystem{torch}/include", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
-    objects.append(build.compile(CSRC / "library.cpp", cxx + stable_abi))
+    objects.append(build.compile(TORCH_SOURCE, cxx + stable_abi))
     module = [
         f"-isystem{_package_folder('pybind11')}/include",
         f"-isystem{sysconfig.get_path('include')}",
         f'-DTORCHPQC_NVCC_VERSION="{version}"',
         f'-DTORCHPQC_ARCHITECTURES="{" ".join(gpus)}"',
     ]
-    objects.append(build.compile(CSRC / "module.cpp", cxx + module))
+    objects.append(build.compile(PYTHON_SOURCE, cxx + module))
     library = build.link("_C.so", objects, libraries)
     build.run()
     return library

@@ -14,9 +14,9 @@ import torch
 
 import torchpqc
 from torchpqc import ops
-from torchpqc.devices import working_device
-from torchpqc.ops._methods import EXTRA_METHODS
-from torchpqc.ops._settings import DEFAULTS, Using
+from torchpqc._runtime.devices import working_device
+from torchpqc._runtime.methods import EXTRA_METHODS
+from torchpqc._runtime.settings import DEFAULTS, Using
 
 from . import (
     clock,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torchpqc import ops, reference, to_bytes
-from torchpqc.ops._shapes import as_tuple
+from torchpqc._runtime.shapes import as_tuple
 
 
 class Row(NamedTuple):

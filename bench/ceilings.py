@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from torchpqc import ops, reference, to_bytes
-from torchpqc.ops import _native, _plans
-from torchpqc.ops._shapes import unexpanded
+from torchpqc._engine import plans
+from torchpqc._runtime import native
+from torchpqc._runtime.shapes import unexpanded
 
 from . import clock
 from .workloads import random_bytes
@@ -113,7 +114,7 @@ class Launch(NamedTuple):
 
 def launches(call: Callable[[], Any]) -> list[Launch]:
     """Makes the call one kernel at a time, without a plan."""
-    found, launch = [], _native.launch
+    found, launch = [], native.launch
 
     def watched(kernel: str, outputs: Any, inputs: Any = (), params: Any = (), *rest: Any) -> int:
         if (device := outputs[0].device).type == "cuda":
@@ -126,8 +127,8 @@ def launches(call: Callable[[], Any]) -> list[Launch]:
         return unusable
 
     with (
-        mock.patch.object(_native, "launch", watched),
-        mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
+        mock.patch.object(native, "launch", watched),
+        mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
     ):
         call()
     return found

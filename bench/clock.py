@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from torchpqc.ops._secrets import zero
-from torchpqc.ops._shapes import as_tuple
+from torchpqc._runtime.secrets import zero
+from torchpqc._runtime.shapes import as_tuple
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from torchpqc.ops._shapes import as_tuple
+from torchpqc._runtime.shapes import as_tuple
 
 
 def scratch(call: Callable[[], Any], device: torch.device) -> int:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from torchpqc import ops
+from torchpqc._runtime.shapes import as_tuple
 from torchpqc.families.frodo import PARAMS
-from torchpqc.ops._shapes import as_tuple
 
 from . import clock
 from .cases import Case, Permutation, i8, i16, i32, plain, u8

@@ -15,7 +15,7 @@ import torch
 
 import torchpqc
 from torchpqc import _C
-from torchpqc.devices import hardware
+from torchpqc._runtime.devices import hardware
 
 ROOT = Path(__file__).resolve().parents[1]
 

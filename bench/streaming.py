@@ -9,7 +9,7 @@ from torch import Tensor
 
 import torchpqc
 from torchpqc import Encapsulation
-from torchpqc.ops._shapes import as_tuple
+from torchpqc._runtime.shapes import as_tuple
 
 from . import clock
 from .options import Options

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torchpqc
 from bench import leakage
 from bench.options import Options
-from torchpqc.devices import hardware, working_device
+from torchpqc._runtime.devices import hardware, working_device
 
 from . import exchanges, fuzz, leftovers, sizes
 from .scope import Outcome, Scope

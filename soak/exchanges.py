@@ -8,8 +8,8 @@ from torch import Tensor
 
 from bench.workloads import Workloads
 from torchpqc import KEM, ops
+from torchpqc._runtime.settings import DEFAULTS, Settings, Using
 from torchpqc.families import SCHEMES
-from torchpqc.ops._settings import DEFAULTS, Settings, Using
 
 from .scope import Outcome, Scope
 

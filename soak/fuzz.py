@@ -15,10 +15,11 @@ from torch import Tensor
 import torchpqc
 from bench.primitives import SIZES
 from bench.workloads import EACH_FAMILY
-from torchpqc import keyfiles, ops, tuning_file
-from torchpqc.operations import OPERATIONS
-from torchpqc.ops import _native
-from torchpqc.ops._settings import Settings
+from torchpqc import keyfiles, ops
+from torchpqc._engine import tuning_file
+from torchpqc._engine.operations import OPERATIONS
+from torchpqc._runtime import native
+from torchpqc._runtime.settings import Settings
 
 from .scope import Outcome, Scope
 
@@ -158,20 +159,20 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
         args = (inputs,) if variadic else (*inputs, *case.params)
         yield _mutated_calls(scope, case.op, _with_keywords(op), args, case.kwargs)
 
-        with mock.patch.object(_native, "_launch", wraps=_native._launch) as spy:
+        with mock.patch.object(native, "_launch", wraps=native._launch) as spy:
             for method in ops.methods(scope.device, case.op):
                 if method not in ("triton", "composed"):
                     case(*inputs, method=method)
         launches = [call.args for call in spy.call_args_list if call.args[0] != "wipe"]
         kernel, outputs, operands, params, isa = scope.random.choice(launches)
-        launch = _with_keywords(functools.partial(_native._launch, kernel))
+        launch = _with_keywords(functools.partial(native._launch, kernel))
         arguments = list(outputs), list(operands), list(map(int, params)), isa
         yield _mutated_calls(scope, f"{case.op}, its kernel", launch, arguments, {})
 
     seeds = scope.bytes(3, 50)
     token = seeds[0, :0].long()
     for kernel in ("wipe", "random_rows"):
-        launch = _with_keywords(functools.partial(_native._launch, kernel))
+        launch = _with_keywords(functools.partial(native._launch, kernel))
         yield _mutated_calls(scope, kernel, launch, ([seeds], [], [], 0), {})
     fill = _with_keywords(torch.ops.torchpqc.fill_random_.default)
     yield _mutated_calls(scope, "fill_random_", fill, (token, seeds), {})
@@ -207,7 +208,7 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
 def _damaged_plans(scope: Scope) -> Outcome:
     kem = torchpqc.kem(EACH_FAMILY[0])
     pk = kem.keygen(2, device=scope.device).public_key
-    with mock.patch.object(_native, "replay", wraps=_native.replay) as spy:
+    with mock.patch.object(native, "replay", wraps=native.replay) as spy:
         for _ in range(2):
             kem.encapsulate(pk)
     words, buffers = spy.call_args.args
@@ -217,7 +218,7 @@ def _damaged_plans(scope: Scope) -> Outcome:
         if args[0][0] is not buffers[0]:  # The first call is the valid one.
             at = scope.random.randrange(len(words))
             damaged[at] = max(min(_Mutator(scope).number(int(words[at])), 2**63 - 1), -(2**63))
-        _native.replay(damaged, args[0])
+        native.replay(damaged, args[0])
 
     return _mutated_calls(scope, "a plan", replay, (buffers,), {})
 

@@ -8,10 +8,12 @@ from unittest import mock
 import torch
 from torch import Tensor
 
-from torchpqc import KEM, randomness
-from torchpqc.ops import _native, _plans, _recording
-from torchpqc.ops._secrets import zero
-from torchpqc.ops._shapes import as_tuple
+from torchpqc import KEM
+from torchpqc._engine import plans, randomness
+from torchpqc._engine import recording as _recording
+from torchpqc._runtime import native
+from torchpqc._runtime.secrets import zero
+from torchpqc._runtime.shapes import as_tuple
 
 from .scope import Outcome, Scope
 
@@ -57,14 +59,14 @@ def _among(marks: Tensor, buffers: Sequence[Tensor]) -> Tensor:
 
 @contextlib.contextmanager
 def _without_wiping() -> Iterator[None]:
-    launch = _native.launch
+    launch = native.launch
 
     def skipping(kernel: str, *rest: Any) -> int:
         return 0 if kernel == "wipe" else launch(kernel, *rest)
 
     with (
-        mock.patch.object(_native, "launch", skipping),
-        mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
+        mock.patch.object(native, "launch", skipping),
+        mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
     ):
         yield
 
@@ -163,7 +165,7 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
 
     with _without_wiping():
         least = min(_found_after(call, secrets) for call in main)
-    _plans._slot.cache_clear()
+    plans._slot.cache_clear()
     left = sum(_found_after(call, secrets) for call in (main + lesser) * 2)  # Then from plans.
     detail = f"{left} of {len(secrets):,} marks left, and without wiping at least {least} a call"
     return Outcome(kem.name, least > 0 and not left, detail)

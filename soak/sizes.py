@@ -13,7 +13,8 @@ import torch
 
 from bench import clock, memory
 from bench.workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workloads, random_bytes
-from torchpqc import KEM, chunks
+from torchpqc import KEM
+from torchpqc._engine import chunks
 from torchpqc.families import SCHEMES
 
 from .scope import Outcome, Scope

@@ -11,8 +11,7 @@ if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")
 
 import torchpqc
-from torchpqc import tuning_file
-from torchpqc.ops import _plans
+from torchpqc._engine import plans, tuning_file
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -53,7 +52,7 @@ def _own_tuning_file(monkeypatch, tmp_path_factory, request):
 @pytest.fixture
 def unplanned(monkeypatch):
     """Every call runs its composition, so that a test can watch it."""
-    monkeypatch.setattr(_plans, "_slot", lambda *_: [])
+    monkeypatch.setattr(plans, "_slot", lambda *_: [])
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from bench import ceilings, clock, energy, leakage, primitives, tables
 from bench.__main__ import SUITES, main
 from bench.results import Figure, Run
 from bench.workloads import Workloads
-from torchpqc.ops._methods import EXTRA_METHODS
+from torchpqc._runtime.methods import EXTRA_METHODS
 
 SCHEMES = {"saber": "LightSable", "mceliece": "*348864f", "lwe": "LWE-512"}
 

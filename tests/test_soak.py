@@ -11,7 +11,9 @@ from soak import fuzz, sizes
 from soak.__main__ import CHECKS, NEED_GPU, main
 from soak.scope import Scope
 from torchpqc import KEM, keyfiles
-from torchpqc.ops import _native, _plans, _secrets
+from torchpqc._engine import plans
+from torchpqc._runtime import native
+from torchpqc._runtime import secrets as _secrets
 
 
 def soak(check, device="cpu", scale="0.0001"):
@@ -46,7 +48,7 @@ def test_one_wrong_secret_shows(capsys, monkeypatch):
 
 @pytest.mark.usefixtures("unplanned")
 def test_a_back_end_that_differs_shows(capsys, monkeypatch):
-    launch = _native.launch
+    launch = native.launch
 
     def faulty(kernel, outputs, *rest):
         unusable = launch(kernel, outputs, *rest)
@@ -54,25 +56,25 @@ def test_a_back_end_that_differs_shows(capsys, monkeypatch):
             outputs[0][-1] ^= 1
         return unusable
 
-    monkeypatch.setattr(_native, "launch", faulty)
+    monkeypatch.setattr(native, "launch", faulty)
     assert fails("agreement", capsys)
 
 
 def test_a_leak_shows(capsys, monkeypatch):
-    kept, run = [], _plans.run
-    monkeypatch.setattr(_plans, "run", lambda *args: (kept.append(torch.ones(2**16)), run(*args)))
+    kept, run = [], plans.run
+    monkeypatch.setattr(plans, "run", lambda *args: (kept.append(torch.ones(2**16)), run(*args)))
     assert fails("growth", capsys, scale="0.01")
 
 
 def test_a_launch_leaks_nothing_and_a_few_bytes_would_show():
     scope, rows = Scope(torch.device("cpu"), [], 1, random.Random()), torch.zeros(1, 32).byte()
-    assert sizes.growth_of(scope, [lambda: _native.launch("wipe", [rows])]).passed
+    assert sizes.growth_of(scope, [lambda: native.launch("wipe", [rows])]).passed
     malloc = ctypes.CDLL(None).malloc
     assert not sizes.growth_of(scope, [lambda: malloc(16)]).passed
 
 
 def test_a_write_past_an_operand_shows(capsys, monkeypatch):
-    launch = _native._launch
+    launch = native._launch
 
     def faulty(kernel, outputs, *rest):
         unusable = launch(kernel, outputs, *rest)
@@ -82,7 +84,7 @@ def test_a_write_past_an_operand_shows(capsys, monkeypatch):
 
     monkeypatch.setattr(fuzz, "SIZES", {"": fuzz.SIZES["ML-KEM-768"][:1]})
     monkeypatch.setattr(fuzz, "OPERATIONS", {})
-    monkeypatch.setattr(_native, "_launch", faulty)
+    monkeypatch.setattr(native, "_launch", faulty)
     assert fails("calls", capsys, scale="0.1")
 
 
@@ -93,7 +95,7 @@ def test_scratch_that_is_not_wiped_shows(capsys, device, size):
         _secrets, "wipe", lambda all: wipe([t for t in all if t.shape[-1] != size])
     ):
         assert fails("leftovers", capsys, device)
-    _plans._slot.cache_clear()
+    plans._slot.cache_clear()
 
 
 def test_a_check_that_disagrees_with_its_operation_shows(capsys, monkeypatch):
@@ -127,7 +129,7 @@ def test_a_wrong_key_past_the_boundary_shows(monkeypatch):
 
 
 def test_an_error_of_another_kind_ends_the_run(monkeypatch):
-    monkeypatch.setattr(_native, "_launch", mock.Mock(side_effect=[0, RuntimeError("ASSERT")] * 9))
+    monkeypatch.setattr(native, "_launch", mock.Mock(side_effect=[0, RuntimeError("ASSERT")] * 9))
     with pytest.raises(RuntimeError, match="ASSERT"):
         soak("calls", scale="0.1")
 

@@ -5,10 +5,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import keyfiles, ops
+from ._engine.randomness import fill_random_
 from .base import KEM, Encapsulation, KeyPair, kem, schemes
 from .convert import from_bytes, to_bytes
 from .errors import InvalidInputError
-from .randomness import fill_random_
 from .streaming import stream
 from .tuning import Tuning, tune, tuned_batch
 

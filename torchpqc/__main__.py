@@ -14,7 +14,9 @@ import torch
 
 import torchpqc
 
-from . import _C, devices, tuning_file
+from . import _C
+from ._engine import tuning_file
+from ._runtime import devices
 from .families import SCHEMES
 from .tuning.objectives import COSTS
 from .tuning.trials import TUNABLE

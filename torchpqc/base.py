@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
-from . import randomness, validation
-from .devices import is_mesh, require_device
+from ._engine import randomness, validation
+from ._engine.operations import CHECKED, OPERATIONS
+from ._runtime.devices import is_mesh, require_device
+from ._runtime.library import is_dtensor
 from .families import SCHEMES, named
 from .families.scheme import Status
-from .operations import CHECKED, OPERATIONS
-from .ops._library import is_dtensor
 
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
@@ -69,7 +69,7 @@ def _call(operation: str, scheme: str, batch: list[int] | None = None, **tensors
 def _call_sharded(
     operation: str, scheme: str, batch: list[int] | None, tensors: dict[str, Any]
 ) -> Any:
-    from . import distributed
+    from ._engine import distributed
 
     def plain(parts: Sequence[Tensor], rows: list[int]) -> Any:
         named = dict(zip(tensors, parts, strict=True))
@@ -85,7 +85,7 @@ def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) 
     """Calls draw(shape, device), or on a mesh has each rank call it for its own rows."""
     shape = validation.batch_shape(batch)
     if is_mesh(device):
-        from . import distributed
+        from ._engine import distributed
 
         require_device(torch.device(device.device_type))
         return distributed.generate(draw, shape, device)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
 
-from .validation import require_bytes
+from ._engine.validation import require_bytes
 
 Bytes = bytes | bytearray | memoryview
 

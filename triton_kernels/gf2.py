@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..ops._secrets import Wiping, scratch
+from .._runtime.secrets import Wiping, scratch
 from .rows import on_device, row_offsets
 
 WORDS = tl.constexpr(128)  # Of the result, in one program.

@@ -1,5 +1,5 @@
 #include "bytes/kernels.h"
-#include "common/call.h"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

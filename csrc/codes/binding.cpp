@@ -1,5 +1,5 @@
 #include "codes/kernels.h"
-#include "common/call.h"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

@@ -1,6 +1,6 @@
 #include "common/simd.h"
-#include "common/stack.h"
 #include "gf2/kernels.h"
+#include "runtime/stack.h"
 
 namespace torchpqc {
 namespace {

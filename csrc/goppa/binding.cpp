@@ -1,7 +1,7 @@
 #include <bit>
 
-#include "common/call.h"
 #include "goppa/kernels.h"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

@@ -1,7 +1,7 @@
-#include "common/call.h"
-#include "common/system_random.h"
 #include "keccak/keccak.h"
 #include "keccak/kernels.h"
+#include "runtime/call.h"
+#include "runtime/system_random.h"
 
 namespace torchpqc {
 namespace {

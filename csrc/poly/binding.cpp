@@ -1,5 +1,5 @@
-#include "common/call.h"
 #include "poly/kernels.h"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

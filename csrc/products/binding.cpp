@@ -1,7 +1,7 @@
 #include <bit>
 
-#include "common/call.h"
 #include "products/kernels.h"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/call.h"
+#include "runtime/call.h"
 #include "saber/kernels.h"
 
 namespace torchpqc {

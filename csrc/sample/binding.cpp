@@ -1,5 +1,5 @@
-#include "common/call.h"
 #include "encode/kernels.h"
+#include "runtime/call.h"
 #include "sample/kernels.h"
 
 namespace torchpqc {

@@ -1,7 +1,7 @@
 #include <bit>
 
-#include "common/call.h"
 #include "gf2/kernels.h"
+#include "runtime/call.h"
 #include "weight/kernels.h"
 
 namespace torchpqc {

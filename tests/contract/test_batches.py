@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import torchpqc
-from torchpqc import chunks, ops, randomness, reference, to_bytes
-from torchpqc.ops import _native
+from torchpqc import ops, reference, to_bytes
+from torchpqc._engine import chunks, randomness
+from torchpqc._runtime import native
 
 from ..support.backends import REAL
 from ..support.facts import FACTS
@@ -107,13 +108,13 @@ def test_every_operand_may_be_expanded(kem, device, chunk):
 
 def work_done(call):
     """How many rows each kernel is given during the call."""
-    rows, launch = {}, _native.launch
+    rows, launch = {}, native.launch
 
     def counting(kernel, outputs, *rest):
         rows[kernel] = rows.get(kernel, 0) + outputs[0].numel()
         return launch(kernel, outputs, *rest)
 
-    with mock.patch.object(_native, "launch", counting):
+    with mock.patch.object(native, "launch", counting):
         call()
     del rows["wipe"]
     return rows

@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torchpqc import InvalidInputError, chunks, ops
-from torchpqc.ops import _native, _plans
-from torchpqc.ops._secrets import Wiping
+from torchpqc import InvalidInputError, ops
+from torchpqc._engine import chunks, plans
+from torchpqc._runtime import native
+from torchpqc._runtime.secrets import Wiping
 
 from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS
@@ -28,11 +29,11 @@ from ..support.schemes import (
 
 @pytest.fixture(autouse=True)
 def _no_plans_yet():
-    _plans._slot.cache_clear()
+    plans._slot.cache_clear()
 
 
 def spying(name):
-    return mock.patch.object(_native, name, wraps=getattr(_native, name))
+    return mock.patch.object(native, name, wraps=getattr(native, name))
 
 
 def operations(kem, x):
@@ -53,7 +54,7 @@ def test_a_plan_serves_other_data(kem, device, chunk):
     first, second = (x._make(tensor[i].clone() for tensor in x) for i in range(2))
     with budget_for(kem, chunk):
         expected = operations(kem, second)
-        _plans._slot.cache_clear()
+        plans._slot.cache_clear()
         operations(kem, first)
         with spying("launch") as launch:
             results = operations(kem, second)
@@ -89,7 +90,7 @@ def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
 def test_refused_calls_push_out_no_plan(kem):
     x = exchange(kem, 2)
     kem.decapsulate(x.secret_key, x.ciphertext)
-    for size in range(_plans.MOST_KEPT + 1):
+    for size in range(plans.MOST_KEPT + 1):
         with pytest.raises(ValueError, match="expected shape"):
             kem.decapsulate(x.secret_key, x.ciphertext[0, :1].expand(size, 1))
     with spying("replay") as replay:
@@ -108,7 +109,7 @@ def test_a_plan_keeps_no_tensor_alive(kem):
 def test_arguments_that_share_memory_teach_no_plan(kem):
     x, hazmat = exchange(kem, 2), kem.hazmat
     expected = hazmat.encrypt(x.public_key, x.seed, x.shared_secret)
-    _plans._slot.cache_clear()
+    plans._slot.cache_clear()
     hazmat.encrypt(x.public_key, x.seed, x.seed)
     assert torch.equal(hazmat.encrypt(x.public_key, x.seed, x.shared_secret), expected)
 
@@ -146,7 +147,7 @@ def test_the_arena_is_wiped_when_a_plan_fails(kem, device):
 
     kem.keygen(device=device)
     with (
-        mock.patch.object(_native, "replay", side_effect=failing) as replay,
+        mock.patch.object(native, "replay", side_effect=failing) as replay,
         pytest.raises(KeyboardInterrupt),
     ):
         kem.keygen(device=device)
@@ -169,7 +170,7 @@ def test_a_composition_touches_values_through_kernels_alone(kem, method):
         with Watching(), Wiping():
             composition()
 
-    with mock.patch.object(_plans, "run", watched), ops.use_method(method):
+    with mock.patch.object(plans, "run", watched), ops.use_method(method):
         operations(kem, x)
         kem.encapsulate(x.public_key)
         assert seen == {"aten.empty.memory_format", "torchpqc._launch.default"}
@@ -197,9 +198,9 @@ def test_a_damaged_plan_stays_inside_its_buffers(kem):
     memory = torch.zeros(len(sizes), 3, 2**15, dtype=torch.uint8)
     guarded = [memory[i, 1, :size] for i, size in enumerate(sizes)]
     with pytest.raises(ValueError, match="leaves its buffer"):
-        _native.replay(plan, [*guarded[:-1], guarded[-1][:-1]])
+        native.replay(plan, [*guarded[:-1], guarded[-1][:-1]])
     with pytest.raises(ValueError, match="damaged"):
-        _native.replay(plan[:-1], guarded)
+        native.replay(plan[:-1], guarded)
 
     @settings(max_examples=500)
     @given(
@@ -209,7 +210,7 @@ def test_a_damaged_plan_stays_inside_its_buffers(kem):
         damaged = plan.clone()
         damaged[at] = value
         with contextlib.suppress(ValueError):
-            _native.replay(damaged, guarded)
+            native.replay(damaged, guarded)
         for buffer in guarded:
             buffer.zero_()
         assert not memory.any()

@@ -11,8 +11,9 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc import chunks, ops
-from torchpqc.ops import _native
+from torchpqc import ops
+from torchpqc._engine import chunks
+from torchpqc._runtime import native
 
 from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS, offset
@@ -165,7 +166,7 @@ def test_all_scratch_is_wiped(kem, device, method, budget):
 @every_path
 @pytest.mark.usefixtures("unplanned")
 def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
-    launch = _native.launch
+    launch = native.launch
     x = exchange(kem, 3, device=device)
     for operation in operations(kem, x)[1:]:  # The first makes public keys that nobody learns.
         for failing in itertools.count():
@@ -178,7 +179,7 @@ def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
 
             with (
                 allocations() as kept,
-                mock.patch.object(_native, "launch", faulty),
+                mock.patch.object(native, "launch", faulty),
                 contextlib.suppress(KeyboardInterrupt),
             ):
                 operation()

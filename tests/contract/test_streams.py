@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 import torchpqc
 from torchpqc import _C, InvalidInputError
-from torchpqc.ops import _native, _plans, _streams
-from torchpqc.ops._memory import Footprint
-from torchpqc.ops._settings import Settings, Using
+from torchpqc._engine import plans
+from torchpqc._engine import streams as _streams
+from torchpqc._runtime import native
+from torchpqc._runtime.memory import Footprint
+from torchpqc._runtime.settings import Settings, Using
 
 from ..support.facts import FACTS
 from ..support.schemes import budget_for, every_family, every_scheme, exchange, keygen_waits
@@ -45,25 +47,25 @@ def an_order(placements, pick):
     "pick", [max, lambda ready: random.Random(sum(ready)).choice(ready)], ids=["latest", "any"]
 )
 def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick):
-    x, plan, moved = exchange(kem, 3), _plans._Plan, []
+    x, plan, moved = exchange(kem, 3), plans._Plan, []
 
     def reordered(steps, arena_bytes, _, verdicts):
         order = an_order(_streams.place(steps, 4), pick)
         moved.append(order != sorted(order))
         return plan([steps[i] for i in order], arena_bytes, 1, verdicts)
 
-    _plans._slot.cache_clear()
-    with budget_for(kem, chunk), mock.patch.object(_plans, "_Plan", reordered):
+    plans._slot.cache_clear()
+    with budget_for(kem, chunk), mock.patch.object(plans, "_Plan", reordered):
         expected = operations(kem, x)
         assert all(map(torch.equal, operations(kem, x), expected))
-    _plans._slot.cache_clear()
+    plans._slot.cache_clear()
     assert any(moved) or chunk == 2 or pick is not max
 
 
 def test_the_hash_of_a_key_and_its_matrix_share_no_stream(kem):
     x = exchange(kem, 2)
-    _plans._slot.cache_clear()
-    with mock.patch.object(_plans, "_Plan", wraps=_plans._Plan) as plan:
+    plans._slot.cache_clear()
+    with mock.patch.object(plans, "_Plan", wraps=plans._Plan) as plan:
         kem.encapsulate_from_seed(x.public_key, x.seed, check=False)
     steps = plan.call_args.args[0]
     assert [_C.kernels[step.kernel] for step in steps[:2]] == ["sponge", "sample_uniform"]
@@ -98,7 +100,7 @@ def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consu
     torch.cuda.synchronize()
     with (
         torch.cuda.stream(torch.cuda.Stream()),
-        mock.patch.object(_native, "replay", wraps=_native.replay) as replay,
+        mock.patch.object(native, "replay", wraps=native.replay) as replay,
     ):
         torch.cuda._sleep(50_000_000)
         for tensor, source in zip(late, x, strict=True):

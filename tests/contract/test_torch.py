@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc.operations import OPERATIONS
+from torchpqc._engine.operations import OPERATIONS
 
 from ..support.facts import FACTS
 from ..support.schemes import distinct, every_family, every_scheme, exchange, keygen_waits

@@ -8,10 +8,10 @@
 #include <list>
 #include <stdexcept>
 
-#include "common/call.h"
 #include "common/memory.h"
 #include "common/secret.h"
-#include "common/system_random.h"
+#include "runtime/call.h"
+#include "runtime/system_random.h"
 #include "tools.h"
 
 namespace torchpqc {

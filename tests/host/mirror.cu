@@ -1,6 +1,6 @@
 // Reverses rows of 128 bytes through shared memory: a kernel to try the block-wide barrier on.
-#include "common/call.h"
 #include "common/launch.cuh"
+#include "runtime/call.h"
 
 namespace torchpqc {
 namespace {

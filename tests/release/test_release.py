@@ -10,7 +10,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import torchpqc
-from torchpqc import keyfiles, tuning_file
+from torchpqc import keyfiles
+from torchpqc._engine import tuning_file
 
 from ..support.schemes import distinct
 from . import record

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from torchpqc import ops
-from torchpqc.ops._methods import EXTRA_METHODS
+from torchpqc._runtime.methods import EXTRA_METHODS
 
 from . import host
 

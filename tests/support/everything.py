@@ -7,8 +7,8 @@ import torch
 import torchpqc
 from native_build import CSRC
 from torchpqc import ops
-from torchpqc.ops._methods import EXTRA_METHODS
-from torchpqc.ops._secrets import wipe
+from torchpqc._runtime.methods import EXTRA_METHODS
+from torchpqc._runtime.secrets import wipe
 
 from .cases import CASES
 from .layouts import offset

@@ -19,9 +19,11 @@ import torch
 
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
-from torchpqc.ops import _methods, _native, _plans
-from torchpqc.ops._memory import Footprint
-from torchpqc.ops._plans import _DTYPES
+from torchpqc._engine import plans
+from torchpqc._engine.plans import _DTYPES
+from torchpqc._runtime import methods as _methods
+from torchpqc._runtime import native
+from torchpqc._runtime.memory import Footprint
 
 from .tools import missing, program
 
@@ -61,7 +63,7 @@ def objects(tool):
         if subprocess.run(probe, input=b"int main() {}", capture_output=True).returncode:
             missing("the C++ compiler lacks its sanitizer libraries")
     build = Build()
-    sources = [*CSRC.glob("*/cuda.cu"), *CSRC.glob("*/binding.cpp"), *CSRC.glob("common/*.cpp")]
+    sources = [*CSRC.glob("*/cuda.cu"), *native_build.host_sources()]
     sources += [*SOURCES.glob("*.cpp"), *SOURCES.glob("*.cu")]
     found = native_build.cpu_kernels(build) + [
         build.compile(source, compiler(tool), suffix=f".{tool}.o")
@@ -182,8 +184,8 @@ class Host:
 
         runs_on = _methods._runs_on
         with (
-            mock.patch.object(_native, "_launch", launch),
-            mock.patch.object(_plans, "_slot", side_effect=lambda *_: []),
+            mock.patch.object(native, "_launch", launch),
+            mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
             mock.patch.object(
                 _methods, "_runs_on", lambda m, d: runs_on(m, d) or runs_on(m, "cuda")
             ),

@@ -1,4 +1,4 @@
-"""What each rank of tests/test_distributed.py runs. The scenarios hold for any number of ranks."""
+"""What each rank of tests/engine/test_distributed.py runs. The scenarios hold for any number of ranks."""
 
 import contextlib
 import datetime
@@ -18,7 +18,8 @@ from torch.utils._pytree import tree_leaves
 
 import torchpqc
 from native_build import ROOT
-from torchpqc import base, distributed
+from torchpqc import base
+from torchpqc._engine import distributed
 
 from .facts import FACTS
 from .schemes import SMALLEST, Exchange, distinct, exchange, seeded

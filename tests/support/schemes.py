@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc import chunks, from_bytes
+from torchpqc import from_bytes
+from torchpqc._engine import chunks
 from torchpqc.families import SCHEMES
 
 from .backends import ALL, Backend

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .. import ops
+from .._runtime.methods import any_in_force
 from ..ops import fused
-from ..ops._methods import any_in_force
 from ..ops.gf2 import vector_bytes
 from ..ops.weight import padded_bytes
 from .scheme import Check, Scheme, Status, Step, public_rows, secret_rows, split

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, uint8
 
 from .. import ops
+from .._runtime.secrets import declassify_rows, scratch
 from ..ops import fused
-from ..ops._secrets import declassify_rows, scratch
 from ..ops.gf2 import vector_bytes
 from ..ops.matrix import SPARE_COLUMNS, inverse_work_bytes
 from ..ops.permutations import control_bytes

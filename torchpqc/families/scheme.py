@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, dtype, uint8
 
-from ..ops._secrets import Wiping, scratch
+from .._runtime.secrets import Wiping, scratch
 
 Status = Literal["standard", "pre-standard", "legacy", "research"]
 

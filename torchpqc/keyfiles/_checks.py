@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from .. import ops
+from .._runtime.secrets import declassify_rows
 from ..base import KEM
 from ..errors import InvalidInputError
 from ..families import SCHEMES
-from ..ops._secrets import declassify_rows
 from ._scratch import Scratch
 
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from .. import ops
+from .._runtime.devices import require_device
 from ..base import KEM
-from ..devices import require_device
 from ._checks import Checks, public_part
 from ._format import PUBLIC_LABEL, SECRET_LABEL, Fault, Key, field_bytes, require_ml_kem
 from ._read import Source, name_of, read_keys

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from .. import validation
+from .._engine import validation
+from .._runtime.files import write_whole
 from ..base import KEM
 from ..families import SCHEMES
-from ..files import write_whole
 from . import _der, _pem
 from ._checks import Checks
 from ._format import (

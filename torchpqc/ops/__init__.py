@@ -4,8 +4,8 @@ The last dimensions of an operand are its row, and the leading ones broadcast. E
 `method=`, one of `methods(device, op)`, and `out=`.
 """
 
+from .._runtime.methods import methods, use_method
 from . import fused as fused  # Importing registers them.
-from ._methods import methods, use_method
 from .bytes import concat, equal, select_if_equal
 from .codes import rm_decode, rm_encode, rs_decode, rs_encode
 from .encode import compress, decompress, is_reduced, pack, unpack

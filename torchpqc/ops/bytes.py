@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, uint8
 
-from ._call import Call, take_parts
-from ._library import op
+from .._runtime.call import Call, take_parts
+from .._runtime.library import op
 
 
 @op("(Tensor[] parts, *, str? method=None) -> Tensor")

@@ -11,8 +11,8 @@ import functools
 
 from torch import Tensor, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 
 _FIELD = "int errors, *, int modulus=283, int alpha=3, str? method=None) -> Tensor"
 _REPEATED = "int copies, *, int flip=7, str? method=None) -> Tensor"

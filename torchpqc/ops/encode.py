@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, int16, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 from .poly import N
 
 _OF_POLYNOMIALS = "(Tensor f, int bits, *, str? method=None) -> Tensor"

@@ -9,8 +9,8 @@ import functools
 import torch
 from torch import Tensor, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 
 MOST_BITS = 2**16
 # In the order of Gf2Method, which ends with the default.

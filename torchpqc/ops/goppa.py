@@ -8,8 +8,8 @@ of them in row b.
 
 from torch import Tensor, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 from .gf2 import vector_bytes
 
 _VALUES, _WEIGHTS, _ROOTS = range(3)  # As in Evaluate::Result.

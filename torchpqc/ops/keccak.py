@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, uint8
 
-from ._call import MOST_ROW_BYTES, Call, take_parts
-from ._library import op
+from .._runtime.call import MOST_ROW_BYTES, Call, take_parts
+from .._runtime.library import op
 
 _METHODS = ("thread", "warp", "pair")  # In the order of Sponge::Spread.
 # The rate in bytes, and the byte with the domain bits and the start of the padding.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from torch import Tensor, int16, uint8
 
-from ._call import Call
-from ._library import op
-from ._methods import any_in_force
+from .._runtime.call import Call
+from .._runtime.library import op
+from .._runtime.methods import any_in_force
 from .encode import compress, decompress, pack, packed_bytes, polynomials, unpack
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial

@@ -7,9 +7,9 @@ import functools
 
 from torch import Tensor, uint8
 
-from ._call import MOST_ROW_BYTES, SHAPES_ONLY, Call
-from ._library import op
-from ._secrets import Wiping
+from .._runtime.call import MOST_ROW_BYTES, SHAPES_ONLY, Call
+from .._runtime.library import op
+from .._runtime.secrets import Wiping
 from .gf2 import MOST_BITS, vector_bytes
 
 # In the order of Syndrome::Method, which ends with the default.

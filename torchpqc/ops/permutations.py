@@ -6,8 +6,8 @@ A place is two little-endian bytes. The control bits of a Beneš network are 2m 
 
 from torch import Tensor, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 from .gf2 import vector_bytes
 
 

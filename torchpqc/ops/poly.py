@@ -5,8 +5,8 @@ A polynomial is int16 [..., 256]. Inputs may hold any values, read modulo q; res
 
 from torch import Tensor, int16
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 
 N = 256
 

@@ -7,8 +7,8 @@ import functools
 
 from torch import Tensor, int8, int32, uint8
 
-from ._call import MOST_ROW_BYTES, Call
-from ._library import op
+from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.library import op
 from .residues import require_modulus
 
 _MOST_SIDE, _MOST_FRODO_SIDE = 2**17, 2**13

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, int8, int32, uint8
 
-from ._call import MOST_ROW_BYTES, Call
-from ._library import op
+from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.library import op
 
 _MOST_RESIDUES, _MOST_THRESHOLDS = 2**26, 32
 

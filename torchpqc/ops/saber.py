@@ -10,9 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, uint8
 
-from ._call import Call
-from ._library import op
-from ._methods import any_in_force
+from .._runtime.call import Call
+from .._runtime.library import op
+from .._runtime.methods import any_in_force
 from .encode import pack, packed_bytes, polynomials, unpack
 from .poly import N
 from .sample import sample_binomial

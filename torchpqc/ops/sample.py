@@ -2,8 +2,8 @@
 
 from torch import Tensor, int16, uint8
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 from .encode import packed_bytes
 from .poly import N
 

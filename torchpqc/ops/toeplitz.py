@@ -5,8 +5,8 @@ A polynomial is int16 [..., 256]. Results lie in [0, 2^k), and at k = 16 wrap ar
 
 from torch import Tensor, int16
 
-from ._call import Call
-from ._library import op
+from .._runtime.call import Call
+from .._runtime.library import op
 from .poly import N
 
 SMALL_BITS = 6

@@ -7,8 +7,8 @@ import math
 
 from torch import Tensor, uint8
 
-from ._call import MOST_ROW_BYTES, Call
-from ._library import op
+from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.library import op
 from .gf2 import MOST_BITS
 from .keccak import message_tail
 

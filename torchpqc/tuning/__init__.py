@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from .. import tuning_file, validation
+from .._engine import tuning_file, validation
+from .._runtime.devices import hardware, working_device
+from .._runtime.methods import forced_method
 from ..base import KEM, as_kem
-from ..devices import hardware, working_device
-from ..ops._methods import forced_method
 from . import objectives
 from .report import Tuning
 from .search import Clock, Search

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import torch
 
-from ..ops._methods import methods
-from ..ops._settings import DEFAULTS, MOST_STREAMS, Settings
+from .._runtime.methods import methods
+from .._runtime.settings import DEFAULTS, MOST_STREAMS, Settings
 from .objectives import Measurement, Objective
 from .report import Tuned
 from .trials import Trial

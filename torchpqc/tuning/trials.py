@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._engine.randomness import fill_random_
+from .._runtime.secrets import zero
+from .._runtime.settings import DEFAULTS, Settings, Using
+from .._runtime.shapes import as_tuple
 from ..base import KEM
-from ..ops._secrets import zero
-from ..ops._settings import DEFAULTS, Settings, Using
-from ..ops._shapes import as_tuple
-from ..randomness import fill_random_
 from .objectives import Measurement
 
 TUNABLE = ("keygen", "encapsulate", "decapsulate")

@@ -1,0 +1,206 @@
+#include "runtime/call.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "runtime/stack.h"
+
+namespace torchpqc {
+
+Registry& kernels() {
+  static Registry registry;
+  return registry;
+}
+
+const Registry::value_type& kernel_at(uint64_t place) {
+  static const auto listed = [] {
+    std::vector<const Registry::value_type*> all;
+    for (const auto& entry : kernels()) all.push_back(&entry);
+    return all;
+  }();
+  Call::require(place < listed.size(), "there is no such kernel");
+  return *listed[place];
+}
+
+bool cpu_supports(Isa isa) {
+#ifdef __x86_64__
+  if (isa == Isa::kAvx2) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+           __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("aes");
+  }
+  if (isa == Isa::kAvx512) {
+    return cpu_supports(Isa::kAvx2) && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("vpclmulqdq");
+  }
+#endif
+  return isa == Isa::kPortable;
+}
+
+Call::Call(std::vector<Operand> outputs, std::vector<Operand> inputs, std::vector<int64_t> params,
+           Target target)
+    : outputs_(std::move(outputs)),
+      inputs_(std::move(inputs)),
+      params_(std::move(params)),
+      target_(target) {
+  require(cpu_supports(target.isa), "this CPU lacks the instruction set");
+  bound_.reserve(outputs_.size() + inputs_.size());
+}
+
+void Call::require(bool condition, const char* what) {
+  if (!condition) throw std::invalid_argument(what);
+}
+
+void Call::refuse_cuda() {
+  throw std::runtime_error(
+      "this torchpqc was built for the CPU alone: reinstall it without TORCHPQC_CPU_ONLY");
+}
+
+int64_t Call::param(int64_t least, int64_t most) {
+  require(next_param_ < params_.size(), "too few parameters");
+  const int64_t value = params_[next_param_++];
+  require(least <= value && value <= most, "a parameter is out of range");
+  return value;
+}
+
+std::span<char> Call::buffer() {
+  require(next_output_ < outputs_.size(), "too few operands");
+  const Operand& operand = outputs_[next_output_++];
+  if (std::ranges::count(operand.sizes, 0)) return {};
+  int64_t elements = 1;
+  for (size_t d = operand.sizes.size(); d-- > 0; elements *= operand.sizes[d]) {
+    require(operand.sizes[d] == 1 || operand.strides[d] == elements, "a buffer has gaps");
+  }
+  return {operand.data, size_t(elements * operand.element_bytes)};
+}
+
+int Call::bind(RowLayout& layout, bool is_output, Dtype dtype, Shape row, int alignment) {
+  const auto& operands = is_output ? outputs_ : inputs_;
+  const size_t index = is_output ? next_output_++ : next_input_++;
+  require(index < operands.size(), "too few operands");
+  const Operand& operand = operands[index];
+  require(operand.dtype == dtype, "an operand has the wrong dtype");
+  require(operand.sizes.size() >= row.size(), "an operand has too few dimensions");
+  const size_t rank = operand.sizes.size() - row.size();
+
+  bool usable = reinterpret_cast<uintptr_t>(operand.data) % alignment == 0;
+  int64_t row_bytes = operand.element_bytes, any = 0;
+  for (size_t d = row.size(); d-- > 0;) {
+    const int64_t expected = row.begin()[d], size = operand.sizes[rank + d];
+    require(expected == kAny || size == expected, "an operand's rows have the wrong shape");
+    require(size <= kMostRowBytes && size * row_bytes <= kMostRowBytes, "a row exceeds 256 MiB");
+    if (expected == kAny) any = size;
+    usable &= size <= 1 || operand.strides[rank + d] * operand.element_bytes == row_bytes;
+    row_bytes *= size;
+  }
+
+  const auto batch = operand.sizes.first(rank);
+  if (bound_.empty()) batch_.assign(batch.begin(), batch.end());
+  require(is_output ? std::ranges::equal(batch, batch_) : rank <= batch_.size(),
+          "the operands' batch shapes disagree");
+  Bound bound{&layout, &operand, int(is_output ? index : outputs_.size() + index), row_bytes,
+              std::vector<int64_t>(batch_.size())};
+  for (size_t d = 0, to = batch_.size() - rank; d < rank; ++d, ++to) {
+    if (batch[d] == 1) continue;
+    require(batch[d] == batch_[to], "the operands' batch shapes disagree");
+    bound.steps[to] = operand.strides[d] * operand.element_bytes;
+    usable &= bound.steps[to] % alignment == 0;
+  }
+  if (row_bytes > 0 && !std::ranges::count(batch_, 0)) {
+    for (size_t d = 0; d < batch_.size(); ++d) {
+      require(!is_output || batch_[d] == 1 || bound.steps[d] != 0, "an output's rows overlap");
+    }
+    for (const Bound& other : bound_) usable &= other.bit >= outputs() || !overlap(other, bound);
+    if (!usable) unusable_ |= int64_t(1) << bound.bit;
+  }
+  bound_.push_back(std::move(bound));
+  return int(any);
+}
+
+// May say yes wrongly, but knows that different columns of one tensor are apart.
+bool Call::overlap(const Bound& a, const Bound& b) const {
+  int64_t a_span = a.row_bytes, b_span = b.row_bytes, period = 0;
+  for (size_t d = 0; d < batch_.size(); ++d) {
+    a_span += a.steps[d] * (batch_[d] - 1);
+    b_span += b.steps[d] * (batch_[d] - 1);
+    period = std::gcd(period, std::gcd(a.steps[d], b.steps[d]));
+  }
+  const int64_t gap = intptr_t(b.operand->data) - intptr_t(a.operand->data);
+  if (gap >= a_span || -gap >= b_span) return false;
+  if (period == 0) return true;
+  const int64_t column = (gap % period + period) % period;
+  return column < a.row_bytes || column + b.row_bytes > period;
+}
+
+// Drops dimensions of size 1, and joins neighbours that every operand steps through evenly.
+void Call::merge_dimensions() {
+  size_t kept = 0;
+  for (size_t d = 0; d < batch_.size(); ++d) {
+    const int64_t size = batch_[d];
+    if (size == 1) continue;
+    const auto even = [&](const Bound& b) { return b.steps[kept - 1] == b.steps[d] * size; };
+    if (kept > 0 && std::ranges::all_of(bound_, even)) {
+      batch_[kept - 1] *= size;
+    } else {
+      batch_[kept++] = size;
+    }
+    for (Bound& b : bound_) b.steps[kept - 1] = b.steps[d];
+  }
+  batch_.resize(kept);
+  batch_.resize(std::max<size_t>(kept, 2), 1);
+  for (Bound& b : bound_) b.steps.resize(kept), b.steps.resize(batch_.size(), 0);
+}
+
+int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch) {
+  require(next_output_ == outputs_.size() && next_input_ == inputs_.size(), "too many operands");
+  require(next_param_ == params_.size(), "too many parameters");
+  if (std::ranges::count(batch_, 0)) return 0;
+  int64_t rows = 1;
+  for (const int64_t size : batch_) {
+    require(size <= INT32_MAX && (rows *= size) <= INT32_MAX,
+            "one call takes at most 2^31 - 1 rows");
+  }
+  if (unusable_) return unusable_;
+  merge_dimensions();
+
+  // A launch covers the two longest dimensions; any others are looped over here.
+  std::vector<size_t> order(batch_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater{}, [&](size_t d) { return batch_[d]; });
+  size_t outer = std::min(order[0], order[1]), inner = std::max(order[0], order[1]);
+  if (batch_[inner] == 1) std::swap(outer, inner);
+  const int64_t group = batch_[inner];
+  batch.rows = uint32_t(batch_[outer] * group), batch.group = uint32_t(group);
+  for (const Bound& b : bound_) {
+    b.layout->stride = b.steps[inner];
+    b.layout->jump = b.steps[outer] - group * b.steps[inner];
+    b.layout->reciprocal = batch_[outer] == 1 ? 0 : UINT64_MAX / group + 1;
+  }
+  for (int64_t index = 0; index * batch.rows < rows; ++index) {
+    for (const Bound& b : bound_) {
+      b.layout->first = b.operand->data;
+      int64_t rest = index;
+      for (const size_t d : std::span(order).subspan(2)) {
+        b.layout->first += rest % batch_[d] * b.steps[d];
+        rest /= batch_[d];
+      }
+    }
+    launch();
+  }
+  return 0;
+}
+
+void Call::for_each_share(const Batch& batch, int64_t grain,
+                          const std::function<void(Range)>& body) {
+  const int64_t rows = batch.rows, parts = batch.cpu_parts;
+  parallel_for(parts ? rows * parts : (rows + grain - 1) / grain, [&](int64_t begin, int64_t end) {
+    if (!parts) body({uint32_t(begin * grain), uint32_t(std::min(end * grain, rows))});
+    for (int64_t i = begin; parts && i < end; ++i) {
+      body({uint32_t(i / parts), uint32_t(i / parts + 1), int(i % parts)});
+    }
+    wipe_stack();
+  });
+}
+
+}  // namespace torchpqc

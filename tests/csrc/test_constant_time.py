@@ -1,0 +1,141 @@
+"""No branch, address or division in a kernel depends on a secret. See docs/security.md."""
+
+import re
+import subprocess
+
+import pytest
+import torch
+
+import native_build
+from native_build import CSRC, Build
+from torchpqc import _C
+
+from ..support import host, planted
+from ..support.cases import BY_OP
+from ..support.everything import kernel_functions, run_every_kernel
+from ..support.host import KernelFaultError
+from ..support.schemes import every_family, exchange
+from ..support.tools import nvcc, program
+
+pytestmark = pytest.mark.host
+
+CHECKED = {name: isa for name, isa in _C.instruction_sets.items() if name != "avx512"}
+every_build = pytest.mark.parametrize(
+    "backend_id", [*CHECKED.values(), host.FORWARD], ids=[*CHECKED, "cuda"]
+)
+
+
+@every_build
+def test_no_kernel_branches_or_indexes_on_its_operands(backend_id):
+    on_gpu = backend_id == host.FORWARD
+    with host.shared("memcheck").serving(backend_id) as valgrind:
+        valgrind.kernels_run.clear()
+        run_every_kernel(host.CUDA_METHODS if on_gpu else ())
+        assert valgrind.kernels_run == set(_C.kernels)
+        assert not on_gpu or valgrind.functions_run() >= kernel_functions()
+
+
+@every_build
+@every_family
+def test_nor_with_the_sizes_and_layouts_of_a_scheme(backend_id, kem):
+    x = exchange(kem)
+    with host.shared("memcheck").serving(backend_id):
+        pk, sk = kem.keygen_from_seed(x.keygen_seed)
+        assert torch.equal(kem.encapsulate_from_seed(pk, x.seed).ciphertext, x.ciphertext)
+        assert torch.equal(kem.decapsulate(sk, x.ciphertext), x.shared_secret)
+
+
+@pytest.mark.parametrize(
+    ("op", "source", "file", "old", "new"),
+    [
+        (
+            "equal",
+            "bytes/cpu.cpp",
+            "bytes/cpu.cpp",
+            "difference |= a[at] ^ b[at];",
+            "if (a[at] != b[at]) return 0;",
+        ),
+        (
+            "select_if_equal",
+            "bytes/cuda.cu",
+            "bytes/cuda.cu",
+            "choose(mask, read(piece, yes + at), read(piece, no + at))",
+            "read(piece, yes + ((no - yes) & ~int64_t(int32_t(mask))) + at)",
+        ),
+        ("sample_uniform", "sample/cpu.cpp", "common/secret.h", "mark_public(&value,", "(void)(0,"),
+    ],
+    ids=["early exit", "secret address", "no declassify"],
+)
+def test_a_planted_leak_is_found(tmp_path, op, source, file, old, new):
+    with (
+        planted.serving("memcheck", planted.edited(tmp_path, file, old, new), source),
+        pytest.raises(KernelFaultError, match="uninitialised value"),
+    ):
+        run_every_kernel(cases=BY_OP[op])
+
+
+def sources_with(pattern):
+    files = (path for path in CSRC.rglob("*") if path.is_file())
+    return {str(path.relative_to(CSRC)) for path in files if re.search(pattern, path.read_text())}
+
+
+def test_avx512_has_no_source_of_its_own():
+    """Valgrind cannot run it. It differs from AVX2 in the width of a vector and of its wrappers."""
+    assert sources_with(r"__AVX512|_mm512|__m512") == {"common/simd.h"}
+    assert sources_with(r"kVectorBytes ==") == {"toeplitz/simd.h"}  # The depth of its split.
+    assert all(path.startswith(("common/", "runtime/")) for path in sources_with("kAvx512"))
+
+
+def test_declassify_is_the_only_way_out():
+    assert sources_with("mark_public") == {"common/secret.h", "common/secret.cpp"}
+    assert sources_with(r"\bdeclassify\(") == {
+        "runtime/plan.cpp",
+        "common/secret.h",
+        "products/kernels.h",
+        "residues/cuda.cu",
+        "sample/kernels.h",
+        "weight/kernels.h",
+    }
+
+
+def test_the_checks_see_all_device_code():
+    assert sources_with(r"\basm\b") == {"common/ptx.cuh", "common/secret.h", "common/simd.h"}
+    assert sources_with(r"__CUDA_ARCH__|__CUDACC__") == {"common/base.h", "common/secret.h"}
+
+
+def machine_divisions(path):
+    command = [program("objdump"), "--disassemble", "--reloc", "--no-show-raw-insn", path]
+    code = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "ret" in code
+    return re.findall(r"\t(?:[isu]?div|[vf]i?div)\w*\s.*|__u?(?:div|mod)\w+", code)
+
+
+def ptx_divisions(path):
+    code = path.read_text()
+    assert ".entry" in code
+    return re.findall(r"\b(?:div|rem|rcp)\.\w+.*", code)
+
+
+def ptx_command():
+    return [*native_build.nvcc_command(nvcc()), "--ptx", "-arch=sm_80"]
+
+
+def test_no_cpu_kernel_divides():
+    objects = native_build.cpu_kernels(build := Build())
+    build.run()
+    assert {path: machine_divisions(path) for path in objects} == {path: [] for path in objects}
+
+
+def test_no_cuda_kernel_divides():
+    build = Build()
+    files = [build.compile(source, ptx_command(), ".ptx") for source in CSRC.glob("*/cuda.cu")]
+    build.run()
+    assert {path: ptx_divisions(path) for path in files} == {path: [] for path in files}
+
+
+def test_a_planted_division_is_found(tmp_path):
+    old = "const uint32_t group ="
+    copy = planted.edited(tmp_path, "common/kernel.h", old, f"{old} row / uint32_t(jump) +")
+    command = native_build.cpu_command("kPortable")
+    assert machine_divisions(planted.compiled(copy, "bytes/cpu.cpp", command))
+    assert ptx_divisions(planted.compiled(copy, "bytes/cuda.cu", ptx_command()))

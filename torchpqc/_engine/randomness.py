@@ -1,0 +1,85 @@
+"""Fresh bytes from the operating system, in a form that no compiler or graph can repeat."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._runtime import native
+from .._runtime.library import define, is_dtensor
+from .._runtime.secrets import Wiping, scratch
+from .._runtime.shapes import Shape
+from ..errors import refuse_capture
+from .validation import require_bytes, require_own_rows
+
+# An op that draws takes a token, claims to mutate it, and carries these tags.
+DRAWS = (torch.Tag.nondeterministic_seeded, torch.Tag.cudagraph_unsafe)
+
+_BYTES_PER_STREAM = 4 * 136  # Four blocks of SHAKE256, so that long rows use many threads.
+
+
+def token(device: torch.device | str | None) -> Tensor:
+    """Makes torch.compile and vmap treat a call as random. Being empty, it draws nothing."""
+    return torch.randint(0, 1, (0,), device=device)
+
+
+def draw(batch: Shape, length: int, device: torch.device) -> Tensor:
+    """Scratch whose row i is SHAKE256(key || i), for a new 32-byte key from the system."""
+    seeds = scratch((*batch, length), torch.uint8, device)
+    native.launch("random_rows", [seeds if len(batch) == 1 else seeds.view(-1, length)])
+    return seeds
+
+
+def _check_fill(_: Tensor, seeds: Tensor) -> None:
+    require_own_rows("seeds", seeds, tuple(seeds.shape[:-1]))
+
+
+def _fill(mark: Tensor, seeds: Tensor) -> None:
+    refuse_capture(seeds.device, "fill_random_ draws randomness")
+    _check_fill(mark, seeds)
+    torch.autograd.graph.increment_version(seeds)
+    with Wiping():
+        dense = seeds if seeds.is_contiguous() else scratch(seeds.shape, seeds.dtype, seeds.device)
+        flat, rest = dense.view(-1), dense.numel() % _BYTES_PER_STREAM
+        streams, last = flat.split_with_sizes((len(flat) - rest, rest))
+        for rows in (streams.view(-1, _BYTES_PER_STREAM), last.unsqueeze(0)):
+            if rows.numel():
+                native.launch("random_rows", [rows])
+        if dense is not seeds:
+            seeds.copy_(dense)
+
+
+def _fill_mapped(_: Any, dims: Any, mark: Tensor, seeds: Tensor) -> tuple[None, None]:
+    if dims[1] is None:
+        raise ValueError("seeds: expected a tensor that vmap maps over, got one that it shares")
+    _FILL(mark, seeds)
+    return None, None
+
+
+_FILL = define(
+    "fill_random_(Tensor(a!) token, Tensor(b!) seeds) -> ()",
+    _fill,
+    _check_fill,
+    _fill_mapped,
+    DRAWS,
+)
+
+
+def new_seeds(shape: Shape, device: torch.device | str | None) -> Tensor:
+    """A new tensor of fresh bytes. It comes from the token, so vmap gives it its dimension."""
+    mark = token(device)
+    seeds = mark.new_empty(shape, dtype=torch.uint8)
+    _FILL(mark, seeds)
+    return seeds
+
+
+def fill_random_(seeds: Tensor) -> Tensor:
+    """Overwrites a uint8 tensor with fresh random bytes, fit to be seeds, and returns it."""
+    if is_dtensor(seeds):
+        from . import distributed
+
+        distributed.fill(fill_random_, seeds)
+        return seeds
+    require_bytes("seeds", seeds)
+    _FILL(token(seeds.device), seeds)
+    return seeds

@@ -1,0 +1,1 @@
+"""Runs one kernel: registration, launch, layout, scratch and settings. It knows no op."""

@@ -1,0 +1,94 @@
+"""Which implementations an op has, and which of them a call gets."""
+
+import contextlib
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import torch
+
+from . import settings as _settings
+from .native import INSTRUCTION_SETS
+
+# What each op offers besides its native kernels.
+EXTRA_METHODS: dict[str, tuple[str, ...]] = {}
+
+_CPU_METHODS = ("avx512", "avx2", "portable")
+_forced: ContextVar[str | None] = ContextVar("torchpqc method", default=None)
+
+
+@functools.cache
+def _runs_on(method: str, device_type: str) -> bool:
+    if method in _CPU_METHODS:
+        return device_type == "cpu" and method in INSTRUCTION_SETS
+    if method == "triton":
+        interpreted = os.environ.get("TRITON_INTERPRET") == "1"
+        return (device_type == "cuda" or interpreted) and bool(importlib.util.find_spec("triton"))
+    return method in ("native", "composed") or device_type == "cuda"
+
+
+@functools.cache
+def _offered(op: str | None) -> tuple[str, ...]:
+    extras = EXTRA_METHODS.values() if op is None else [EXTRA_METHODS[op]]
+    return ("native", *_CPU_METHODS, *sorted({method for extra in extras for method in extra}))
+
+
+def is_method(op: str, method: object) -> bool:
+    """Whether there is such an op, and it has that method on some device."""
+    return op in EXTRA_METHODS and method in _offered(op)
+
+
+def methods(device: torch.device | str, op: str | None = None) -> list[str]:
+    """The methods that the named op, or any op, has on a device. The first is the default."""
+    if op is not None and op not in EXTRA_METHODS:
+        raise ValueError(f"op: expected one of {', '.join(sorted(EXTRA_METHODS))}, got {op!r}")
+    if (device_type := torch.device(device).type) not in ("cpu", "cuda"):
+        return []
+    return [method for method in _offered(op) if _runs_on(method, device_type)]
+
+
+@contextlib.contextmanager
+def use_method(method: str) -> Iterator[None]:
+    """Makes `method` the default of every op that has it, in KEMs too, for this thread or task."""
+    if method not in _offered(None):
+        raise ValueError(f"method: expected one of {', '.join(_offered(None))}, got {method!r}")
+    token = _forced.set(method)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def forced_method() -> str | None:
+    return _forced.get()
+
+
+def any_in_force(*methods: str) -> bool:
+    """Whether some op that is not told its method may get one of these."""
+    if forced := _forced.get():
+        return forced in methods
+    return any(method in methods for _, method in _settings.in_force().methods)
+
+
+def choose(op: str, asked: str | None, device: torch.device) -> str:
+    method = _forced.get() if asked is None else asked
+    if method is None:
+        return _settings.in_force().method(op) or "native"
+    if _runs_on(method, device.type):
+        if method in _offered(op):
+            return method
+        if asked is None:
+            return "native"
+    if asked is None:  # The op at hand may have nothing to do with it.
+        where, available = "use_method", methods(device)
+    else:
+        where, available = op, methods(device, op)
+    hint = ""
+    if method == "triton" and method in _offered(op if asked else None):
+        hint = " (it needs the triton package, and on a CPU also TRITON_INTERPRET=1)"
+    expected = ", ".join(available)
+    raise ValueError(
+        f"{where}: method: expected one of {expected} on {device}, got {method!r}{hint}"
+    )

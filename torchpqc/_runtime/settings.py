@@ -1,0 +1,53 @@
+"""The choices that change how fast a KEM operation runs, and never its bytes."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+MOST_STREAMS = 4  # As in csrc/runtime/streams.h.
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The scratch of a chunk, as a multiple of the device's usual amount.
+    chunk: float = 1
+    # About where Keccak states get too many for a warp each. On an H200 a block takes a thread
+    # 5.2 us, a pair 3.5 us up to 8,448 states, and warps 2.6 us for 512 and 4.6 us for 2,048.
+    few_states: int = 1680
+    # The streams of a GPU on which independent kernels run side by side.
+    streams: int = MOST_STREAMS
+    # Pairs of an op and its method, for those that do not take "native".
+    methods: tuple[tuple[str, str], ...] = ()
+
+    def method(self, op: str) -> str | None:
+        return dict(self.methods).get(op)
+
+    def changes(self) -> str:
+        """How they differ from the defaults."""
+        numbers = ((name, getattr(self, name)) for name in ("chunk", "few_states", "streams"))
+        changed = [(name, f"{x:g}") for name, x in numbers if x != getattr(DEFAULTS, name)]
+        return ", ".join(map("=".join, [*changed, *self.methods]))
+
+
+DEFAULTS = Settings()
+
+# None outside a KEM operation, unless tuning or a benchmark overrules what is saved.
+current: ContextVar[Settings | None] = ContextVar("torchpqc settings", default=None)
+
+
+def in_force() -> Settings:
+    return current.get() or DEFAULTS
+
+
+class Using:
+    """A scope in which some settings are in force."""
+
+    __slots__ = ("_settings", "_token")
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def __enter__(self) -> None:
+        self._token = current.set(self._settings)
+
+    def __exit__(self, *_: object) -> None:
+        current.reset(self._token)

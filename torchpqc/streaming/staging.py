@@ -1,0 +1,131 @@
+"""Passes host tensors through a device in pieces, with upload, work and download overlapping."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._engine import chunks
+from .._runtime.secrets import zero
+from .._runtime.shapes import Shape
+
+# Gives a piece's results from its inputs and its batch shape, on the current stream.
+Compute = Callable[[Sequence[Tensor], Shape], Sequence[Tensor]]
+
+_SLOTS = 3  # One piece goes up, one is computed and one comes down.
+_PIECES, _LEAST_BYTES, _MOST_BYTES = 24, 16 << 20, 128 << 20
+
+
+def piece_bytes(total: float) -> float:
+    """The first upload and the last download overlap with nothing, so pieces should be many.
+
+    Yet each must fill the GPU, and outlast the host's work for the next.
+    """
+    return min(max(total / _PIECES, _LEAST_BYTES), _MOST_BYTES)
+
+
+@functools.cache
+def _copy_streams(device: torch.device) -> tuple[Any, Any]:
+    if device.type == "cpu":
+        return torch.cpu.Stream(), torch.cpu.Stream()
+    return torch.cuda.Stream(device), torch.cuda.Stream(device)
+
+
+def _front(buffer: Tensor, like: Tensor) -> Tensor:
+    return buffer[: like.numel()].view(like.shape)
+
+
+class _Slot:
+    """Room for one piece on its way, as large as the given one."""
+
+    def __init__(
+        self, device: torch.device, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> None:
+        self.backend, self.is_gpu = torch.get_device_module(device), device.type == "cuda"
+        self.streams = self.backend.current_stream(device), *_copy_streams(device)
+        self.sizes = [tensor.numel() for tensor in (*inputs, *outputs)]
+        self.on_device = [tensor.new_empty(tensor.numel(), device=device) for tensor in inputs]
+        self.pinned: dict[int, Tensor] = {}
+        self.results: Sequence[Tensor] = ()
+        self.arriving: list[tuple[Tensor, Tensor]] = []
+        self.done = self.backend.Event()
+        self.follow(*self.streams[:2])  # Earlier kernels may still use what the allocator gave.
+
+    def follow(self, earlier: Any, later: Any) -> None:
+        (event := self.backend.Event()).record(earlier)
+        event.wait(later)
+
+    def reachable(self, place: int, tensor: Tensor) -> Tensor:
+        """The tensor if the GPU can copy it by itself, or else room in a pinned buffer."""
+        if self.is_gpu and tensor.is_contiguous() and tensor.is_pinned():
+            return tensor
+        if place not in self.pinned:
+            self.pinned[place] = tensor.new_empty(self.sizes[place], pin_memory=self.is_gpu)
+        return _front(self.pinned[place], tensor)
+
+    def start(self, inputs: Sequence[Tensor], compute: Compute, outputs: Sequence[Tensor]) -> None:
+        main, up, down = self.streams
+        uploaded = list(map(_front, self.on_device, inputs))
+        with self.backend.stream(up):
+            for place, tensor in enumerate(inputs):
+                if (staged := self.reachable(place, tensor)) is not tensor:
+                    staged.copy_(tensor)
+                uploaded[place].copy_(staged, non_blocking=True)
+        self.follow(up, main)
+        self.results = compute(uploaded, tuple(outputs[0].shape[:-1]))
+        self.follow(main, down)
+        with self.backend.stream(down):
+            for place, (result, out) in enumerate(zip(self.results, outputs, strict=True)):
+                if (staged := self.reachable(len(inputs) + place, out)) is not out:
+                    self.arriving.append((out, staged))
+                staged.copy_(result, non_blocking=True)
+        self.done.record(down)
+
+    def finish(self) -> None:
+        self.done.synchronize()
+        for out, staged in self.arriving:
+            out.copy_(staged)
+        zero(self.results)
+        self.results, self.arriving = (), []
+
+    def close(self) -> None:
+        """Each step happens even if an earlier one is interrupted, or the device is lost."""
+        with contextlib.ExitStack() as steps:  # They run last first.
+            if self.is_gpu:
+                steps.callback(self.streams[0].synchronize)
+            for tensor in (*self.results, *self.on_device, *self.pinned.values()):
+                steps.callback(tensor.zero_)
+            for stream in self.streams if self.is_gpu else ():
+                steps.callback(stream.synchronize)
+
+
+def run(
+    inputs: Sequence[Tensor], compute: Compute, outputs: Sequence[Tensor], device: torch.device
+) -> None:
+    """The outputs have the whole batch shape, and the inputs broadcast to it."""
+    batch = tuple(outputs[0].shape[:-1])
+    if not (rows := math.prod(batch)):
+        return
+    # An input that is broadcast along the last dimension sends one row for all of that.
+    costs = (t.shape[-1] / (1 if t.shape[-2:-1] == batch[-1:] else batch[-1]) for t in inputs)
+    row_bytes = sum(costs) + sum(out.shape[-1] for out in outputs)
+    indices = chunks.pieces(batch, int(piece_bytes(rows * row_bytes) / row_bytes))
+    if device.type == "cuda":  # The caller's own copies may still be filling the inputs.
+        torch.cuda.current_stream(device).synchronize()
+
+    def piece(index: chunks.Index) -> tuple[list[Tensor], list[Tensor]]:
+        return chunks.cut(inputs, batch, index), [out[index] for out in outputs]
+
+    slots = [_Slot(device, *piece(indices[0])) for _ in indices[:_SLOTS]]
+    with contextlib.ExitStack() as closing:
+        for slot in slots:
+            closing.callback(slot.close)
+        for turn, (parts, places) in enumerate(map(piece, indices)):
+            (slot := slots[turn % _SLOTS]).finish()
+            slot.start(parts, compute, places)
+        for slot in slots:
+            slot.finish()
