@@ -23,7 +23,7 @@ from .workloads import EACH_FAMILY, random_bytes
 
 THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100,000 tests.
 MEASUREMENTS, CONTROL_MEASUREMENTS = 20_000, 4000
-_MOST_ROWS, _BATCH_BYTES = 1024, 2**23
+_MAX_ROWS, _BATCH_BYTES = 1024, 2**23
 _POOL = 16  # Batches of each class.
 _TABLE_BYTES = 1 << 28  # Larger than any cache.
 _CONTROL_READS = 1 << 16  # For each batch.
@@ -93,7 +93,7 @@ def decapsulation(options: Options) -> Iterator[Figure]:
             << (_BATCH_BYTES // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1).bit_length()
             - 1
         )
-        yield from _of_scheme(kem, options.device, options.batch or min(fitting, _MOST_ROWS))
+        yield from _of_scheme(kem, options.device, options.batch or min(fitting, _MAX_ROWS))
 
 
 def faults(figures: list[Figure]) -> list[str]:

@@ -14,7 +14,7 @@ from .results import Figure
 from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads, random_bytes
 
 _HQC_BITS = 17669
-_MOST_CPU_N, _MOST_BATCHED_N = 4096, 8192
+_MAX_CPU_N, _MAX_BATCHED_N = 4096, 8192
 _TUNING_SECONDS = 4, 14  # For the paper's objective, and for throughput.
 
 
@@ -92,9 +92,9 @@ def lwe(options: Options) -> Iterator[Figure]:
     for kem in options.kems(sets[:3] if options.quick else sets, sets):
         n = int(kem.name.removeprefix("LWE-"))
         for label, device in options.devices().items():
-            if device.type == "cpu" and n > _MOST_CPU_N and not options.schemes:
+            if device.type == "cpu" and n > _MAX_CPU_N and not options.schemes:
                 continue
-            batched = [options.rows(64, 1, device)] * (n <= _MOST_BATCHED_N)
+            batched = [options.rows(64, 1, device)] * (n <= _MAX_BATCHED_N)
             for rows in dict.fromkeys([1, *batched]):
                 subject = f"{kem.name}, {label}" + ", each in a batch" * (rows > 1)
                 workloads, names = Workloads(kem, device), filter(options.wants, OWN_KEYS)

@@ -88,7 +88,7 @@ SIZES = {
 }
 _DISTINCT_ROWS = 64
 _BYTES = 2**30, 2**22  # That a call reads and writes, on a GPU and on a CPU.
-_MOST_ROWS = 2**20, 2**14
+_MAX_ROWS = 2**20, 2**14
 _HEAVY = {"control_bits": 2**12, "power_terms": 2**16, "expand_matmul": 2**13}  # For their bytes.
 
 
@@ -123,7 +123,7 @@ def every_op(options: Options) -> Iterator[Figure]:
             if not (methods and options.wants(case.op)):
                 continue
             operands = Operands(case, options.device)
-            fitting = min(_BYTES[on_cpu] // operands.row_bytes(), _MOST_ROWS[on_cpu])
+            fitting = min(_BYTES[on_cpu] // operands.row_bytes(), _MAX_ROWS[on_cpu])
             fitting = min(fitting, _HEAVY.get(case.op, fitting))
             rows = options.rows(most := 1 << fitting.bit_length() - 1, most)
             for method, rate in operands.rates(rows, methods):

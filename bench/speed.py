@@ -17,7 +17,7 @@ from .results import Figure
 from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads
 
 _TYPICAL = EACH_FAMILY[:3]  # Those with short rows.
-_MOST_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
+_MAX_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
 # They take a row at a time, so few rows only help them: their keys stay in cache.
 _PEER_ROWS, _PEER_BYTES = 16, 2**18
 _LATENCY_RUNS, _LATENCY_SPAN = 200, 0.2
@@ -45,7 +45,7 @@ def throughput(options: Options) -> Iterator[Figure]:
     usual = [
         name
         for name in (EACH_FAMILY if options.quick else torchpqc.schemes())
-        if device.type == "cuda" or torchpqc.kem(name).ciphertext_bytes <= _MOST_CPU_CIPHERTEXT
+        if device.type == "cuda" or torchpqc.kem(name).ciphertext_bytes <= _MAX_CPU_CIPHERTEXT
     ]
     for kem in options.kems(usual):
         workloads = Workloads(kem, device)

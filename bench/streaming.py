@@ -16,7 +16,7 @@ from .options import Options
 from .results import Figure
 from .workloads import Workload, Workloads
 
-_MOST_BYTES = 2**33  # Of the keys.
+_MAX_BYTES = 2**33  # Of the keys.
 _PROBE_BYTES = 2**28
 
 
@@ -63,7 +63,7 @@ def host_to_host(options: Options) -> Iterator[Figure]:
     routes |= {"pageable, with out": (False, True), "pageable": (False, False)}
     for kem in options.kems(["ML-KEM-768"]):
         workloads = Workloads(kem, options.device)
-        fitting = _MOST_BYTES // workloads.bytes_moved("keygen")
+        fitting = _MAX_BYTES // workloads.bytes_moved("keygen")
         rows = options.batch or min(options.rows(2_000_000, 32_768), fitting)
         for label, route in routes.items():
             for work in _workloads(workloads, rows, *route):

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 _PREFIXES = {12: "T", 9: "G", 6: "M", 3: "k", 0: "", -3: "m", -6: "µ", -9: "n"}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_MOST_COLUMNS = 8
+_MAX_COLUMNS = 8
 
 
 def distinct(values: Iterable[T]) -> list[T]:
@@ -49,7 +49,7 @@ def is_sweep(figures: Sequence[Figure]) -> bool:
 
 def _by_batch(figures: Sequence[Figure]) -> list[list[str]]:
     batches = sorted({figure.batch for figure in figures})
-    if len(batches) > _MOST_COLUMNS:
+    if len(batches) > _MAX_COLUMNS:
         ends = {batches[0], *{figure.subject: figure.batch for figure in figures}.values()}
         batches = [b for b in batches if b in ends or b.bit_length() % 3 == 1]
     cases = distinct(figure.case for figure in figures)
@@ -65,7 +65,7 @@ def _by_batch(figures: Sequence[Figure]) -> list[list[str]]:
 def _by_case(figures: Sequence[Figure]) -> list[list[str]]:
     """Where the cells of a row differ in their batch, each has its own in brackets."""
     cases = distinct(figure.case for figure in figures)
-    columns = cases if len(cases) <= _MOST_COLUMNS else cases[:1]
+    columns = cases if len(cases) <= _MAX_COLUMNS else cases[:1]
     subjects = distinct(figure.subject for figure in figures)
     groups = distinct(subject.partition(", ")[0] for subject in subjects)
     even = len({(figure.subject, figure.batch) for figure in figures}) == len(subjects)

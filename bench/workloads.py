@@ -26,7 +26,7 @@ EACH_FAMILY = [
 OWN_KEYS = ("keygen", "encapsulate", "decapsulate")
 ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
 
-_MOST_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
+_MAX_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
 # Seconds. A call that is long gets no more rows, unless they still raise its rate by much.
 _LONG_CALL, _LONGEST_CALL = 0.012, 0.05
 _FEWEST_RETRYING = 256
@@ -107,7 +107,7 @@ class Workloads:
     def most_rows(self, name: str, most: int) -> int:
         """That many, or the power of two that memory allows."""
         keys = self.bytes_moved("keygen") * (name in OWN_KEYS)
-        fitting = _MOST_BYTES[self.device.type] // max(keys, self.bytes_moved(name))
+        fitting = _MAX_BYTES[self.device.type] // max(keys, self.bytes_moved(name))
         return min(most, 1 << max(fitting.bit_length() - 1, 0))
 
     def saturating(self, name: str, most: int) -> Workload:

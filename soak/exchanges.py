@@ -16,8 +16,8 @@ from .scope import Outcome, Scope
 _STANDARD_EXCHANGES, _SECONDS = 100_000_000, 5
 _LONG_BATCH = 0.1  # Seconds.
 _ROWS_FOR_A_SLOW_KEY = 256
-_LEAST_COMPARED = 48  # Rows, however slow the CPU.
-_MOST_CPU_CIPHERTEXT = 2**25  # One longer takes a CPU minutes.
+_MIN_COMPARED = 48  # Rows, however slow the CPU.
+_MAX_CPU_CIPHERTEXT = 2**25  # One longer takes a CPU minutes.
 
 
 def _disagreements(kem: KEM, keys: int, rows: int, device: torch.device) -> int:
@@ -75,12 +75,12 @@ def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
 def agreement(scope: Scope) -> Iterator[Outcome]:
     """Against the CPU, or on a CPU against its portable kernels."""
     for kem in scope.kems():
-        if kem.ciphertext_bytes > _MOST_CPU_CIPHERTEXT and not scope.schemes:
+        if kem.ciphertext_bytes > _MAX_CPU_CIPHERTEXT and not scope.schemes:
             yield Outcome(kem.name, None, "too slow for a CPU, unless named")
             continue
         most = Workloads(kem, torch.device("cpu")).most_rows("decapsulate", 2**15)
         rows, done, passed, end = 2, 0, True, time.monotonic() + scope.scale
-        while done < min(most, scope.count(_LEAST_COMPARED)) or time.monotonic() < end:
+        while done < min(most, scope.count(_MIN_COMPARED)) or time.monotonic() < end:
             seeds = [
                 scope.bytes(rows, n) for n in (kem.keygen_seed_bytes, kem.encapsulation_seed_bytes)
             ]

@@ -17,11 +17,11 @@ from torchpqc._runtime.shapes import as_tuple
 
 from .scope import Outcome, Scope
 
-_MOST_MARKS = 4096  # Of each kind, from each buffer.
+_MAX_MARKS = 4096  # Of each kind, from each buffer.
 _SMALL_BLOCK = 1 << 20  # The allocator serves requests up to this size from a pool of their own.
 # A mark stands for one word, or for eight, since a word of sparse or small secrets tells nothing.
 # It counts if so many of its bytes differ from the one before, and so is no accident.
-_LEAST_CHANGES = {1: 7, 8: 14}
+_MIN_CHANGES = {1: 7, 8: 14}
 
 
 def _groups(tensor: Tensor, words: int) -> Tensor:
@@ -38,9 +38,9 @@ def _marks(groups: Tensor) -> Tensor:
 
 def _telling(secrets: Sequence[Tensor]) -> Tensor:
     found = [torch.empty(0, dtype=torch.int64, device="cpu")]
-    for words, least in _LEAST_CHANGES.items():
+    for words, least in _MIN_CHANGES.items():
         for groups in (_groups(secret, words) for secret in secrets):
-            groups = groups[:: len(groups) // _MOST_MARKS + 1].cpu()
+            groups = groups[:: len(groups) // _MAX_MARKS + 1].cpu()
             varied = groups.sort().values if words == 1 else groups
             found.append(_marks(groups[(varied.diff() != 0).sum(-1) >= least]))
     return torch.cat(found)
@@ -51,7 +51,7 @@ def _among(marks: Tensor, buffers: Sequence[Tensor]) -> Tensor:
     found = torch.zeros_like(marks, dtype=torch.bool)
     for buffer in buffers:
         for piece in _groups(buffer, 1).split(2**24):
-            theirs = torch.cat([_marks(_groups(piece, words)) for words in _LEAST_CHANGES])
+            theirs = torch.cat([_marks(_groups(piece, words)) for words in _MIN_CHANGES])
             places = torch.searchsorted(marks[:-1], theirs)
             found[places[marks[places] == theirs]] = True
     return found

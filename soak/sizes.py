@@ -21,7 +21,7 @@ from .scope import Outcome, Scope
 
 _BOUNDARY = 2**32
 _CALLS, _STRETCHES = 10_000, 5
-_MOST_GROWTH, _MOST_HEAP = 4 << 20, 128 << 10
+_MAX_GROWTH, _MAX_HEAP = 4 << 20, 128 << 10
 _VERDICT_BYTES, _ROUNDING = 2, 4 << 20  # For each row, and by the allocator.
 
 
@@ -160,7 +160,7 @@ def growth_of(scope: Scope, calls: Sequence[Callable[[], object]]) -> Outcome:
         f"bytes allocated {allocated:+,}, reserved {reserved:+,}, "
         f"resident on the host {resident:+,}, on its heap {heap:+,}"
     )
-    passed = allocated <= 0 and max(reserved, resident) <= _MOST_GROWTH and heap <= _MOST_HEAP
+    passed = allocated <= 0 and max(reserved, resident) <= _MAX_GROWTH and heap <= _MAX_HEAP
     return Outcome(f"{_STRETCHES * stretch:,} calls", bool(passed), detail)
 
 

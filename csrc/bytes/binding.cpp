@@ -7,7 +7,7 @@ namespace {
 const Binding<Concat> concat("concat", [](Call& call, Concat& k) {
   k.bytes = call.output(k.out, {kAny}, kUnaligned);
   k.parts = call.inputs();
-  call.require(k.parts <= Concat::kMostParts, "too many operands");
+  call.require(k.parts <= Concat::kMaxParts, "too many operands");
   int total = 0;
   for (int p = 0; p < k.parts; ++p) {
     total += k.part_bytes[p] = call.input(k.part[p], {kAny}, kUnaligned);
@@ -32,7 +32,7 @@ const Binding<SelectIfEqual> select_if_equal("select_if_equal", [](Call& call, S
 const Binding<Wipe> wipe("wipe", [](Call& call, Wipe& k) {
   constexpr int64_t kBytesPerRow = 16 << 10, kStep = 512;  // A step is one store of a warp.
   k.buffers = call.outputs();
-  call.require(k.buffers <= Wipe::kMostBuffers, "too many operands");
+  call.require(k.buffers <= Wipe::kMaxBuffers, "too many operands");
   int64_t total = 0;
   for (int i = 0; i < k.buffers; ++i) {
     const std::span<char> buffer = call.buffer();

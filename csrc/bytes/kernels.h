@@ -6,10 +6,10 @@
 namespace torchpqc {
 
 struct Concat : Batch {
-  static constexpr int kMostParts = 4;
+  static constexpr int kMaxParts = 4;
   Rows<uint8_t> out;
-  Rows<const uint8_t> part[kMostParts];
-  int part_bytes[kMostParts];
+  Rows<const uint8_t> part[kMaxParts];
+  int part_bytes[kMaxParts];
   int parts, bytes;
   TORCHPQC_BACKENDS
 };
@@ -31,9 +31,9 @@ struct SelectIfEqual : Batch {
 
 // Zeroes whole buffers. A "row" is one share of the work: `share[i]` bytes of each buffer i.
 struct Wipe : Batch {
-  static constexpr int kMostBuffers = 16;
-  char* buffer[kMostBuffers];
-  int64_t bytes[kMostBuffers], share[kMostBuffers];
+  static constexpr int kMaxBuffers = 16;
+  char* buffer[kMaxBuffers];
+  int64_t bytes[kMaxBuffers], share[kMaxBuffers];
   int buffers;
   TORCHPQC_BACKENDS
 

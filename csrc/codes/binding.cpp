@@ -17,15 +17,15 @@ void fill_constants(Call& call, ReedSolomon& k, uint8_t alpha) {
   }
   memcpy(&k.generator, generator + 1, sizeof k.generator);
   memcpy(&k.roots, powers + 1, sizeof k.roots);
-  for (int j = kMostMessage - 1; j >= 0; --j)
+  for (int j = kMaxMessage - 1; j >= 0; --j)
     k.points = k.points.pushed(powers[255 - 2 * k.errors - j]);
   memset(&k.kept, 0xff, k.errors + 1);
 }
 
 const Binding<ReedSolomon> reed_solomon("reed_solomon", [](Call& call, ReedSolomon& k) {
   k.decode = call.param(0, 1);
-  k.message_bytes = call.param(1, kMostMessage);
-  k.errors = call.param(1, kMostErrors);
+  k.message_bytes = call.param(1, kMaxMessage);
+  k.errors = call.param(1, kMaxErrors);
   k.modulus = call.param(256, 511) - 256;
   fill_constants(call, k, call.param(2, 255));
   const int word_bytes = k.message_bytes + 2 * k.errors;
@@ -35,7 +35,7 @@ const Binding<ReedSolomon> reed_solomon("reed_solomon", [](Call& call, ReedSolom
 
 const Binding<ReedMuller> reed_muller("reed_muller", [](Call& call, ReedMuller& k) {
   k.decode = call.param(0, 1);
-  k.copies = call.param(1, kMostCopies);
+  k.copies = call.param(1, kMaxCopies);
   k.reciprocal = uint64_t(UINT32_MAX / k.copies) + 1;
   k.flip = call.param(0, 127);
   if (k.decode) {

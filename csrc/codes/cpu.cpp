@@ -20,7 +20,7 @@ __attribute__((flatten)) void ReedMuller::cpu<kIsa>(Range range) const {
     for (int first = 0; decode && first < symbols; first += kLanes<U32>) {
       const int count = symbols - first < kLanes<U32> ? symbols - first : kLanes<U32>;
       const uint8_t* const words = in[row] + 16 * copies * first;
-      U32 quarters[4 * kMostCopies];  // A symbol to each lane.
+      U32 quarters[4 * kMaxCopies];  // A symbol to each lane.
       for (int i = 0; i < 4 * copies; ++i) quarters[i] = U32{};
       for (int lane = 0; lane < count; ++lane) {
         for (int i = 0; i < 4 * copies; ++i) {

@@ -6,7 +6,7 @@
 
 namespace torchpqc {
 
-constexpr int kMostMessage = 32, kMostErrors = 31, kMostCopies = 15;
+constexpr int kMaxMessage = 32, kMaxErrors = 31, kMaxCopies = 15;
 
 // A shortened Reed-Solomon code whose generator has the roots alpha^1 to alpha^(2 errors). A word
 // is 2 errors bytes of parity and then the message, lowest power first.

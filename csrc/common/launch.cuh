@@ -15,8 +15,8 @@ namespace torchpqc {
 constexpr int kWarp = 32;
 constexpr uint32_t kWholeWarp = 0xffffffff;
 constexpr int kBlock = 128;
-constexpr int64_t kMostBlocks = 65535;      // Along y and z.
-constexpr int kMostSharedBytes = 99 << 10;  // What every supported GPU allows a block.
+constexpr int64_t kMaxBlocks = 65535;      // Along y and z.
+constexpr int kMaxSharedBytes = 99 << 10;  // What every supported GPU allows a block.
 
 inline void check_cuda(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -59,7 +59,7 @@ void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid 
   check_cuda(cudaSetDevice(stream.device));  // The caller's guard switches back.
   if (grid.shared_bytes > 48 << 10) {  // Always the same limit, so that threads cannot disagree.
     check_cuda(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    kMostSharedBytes));
+                                    kMaxSharedBytes));
   }
   check_cuda(cudaLaunchKernel(function, dim3(blocks, grid.y, grid.z), dim3(grid.block), arguments,
                               grid.shared_bytes, static_cast<cudaStream_t>(stream.handle)));

@@ -5,19 +5,19 @@ namespace torchpqc {
 namespace {
 
 const Binding<Pack> pack("pack", [](Call& call, Pack& k) {
-  k.bits = call.param(1, kMostPackedBits);
+  k.bits = call.param(1, kMaxPackedBits);
   call.output(k.out, {packed_bytes(k.bits)});
   call.input(k.in, {kN});
 });
 
 const Binding<Unpack> unpack("unpack", [](Call& call, Unpack& k) {
-  k.bits = call.param(1, kMostPackedBits);
+  k.bits = call.param(1, kMaxPackedBits);
   call.output(k.out, {kN});
   call.input(k.in, {packed_bytes(k.bits)});
 });
 
 const Binding<Compress> compress("compress", [](Call& call, Compress& k) {
-  k.bits = call.param(1, kMostCompressedBits);
+  k.bits = call.param(1, kMaxCompressedBits);
   k.inverse = call.param(0, 1);
   call.output(k.out, {kN});
   call.input(k.in, {kN});

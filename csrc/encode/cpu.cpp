@@ -4,7 +4,7 @@ namespace torchpqc {
 
 template <>
 void Pack::cpu<kIsa>(Range range) const {
-  with_constant<1, kMostPackedBits>(bits, [&](auto d) {
+  with_constant<1, kMaxPackedBits>(bits, [&](auto d) {
     for (uint32_t row = range.begin; row < range.end; ++row) {
       pack<d.value>(out[row], load<Poly>(in[row]));
     }
@@ -13,7 +13,7 @@ void Pack::cpu<kIsa>(Range range) const {
 
 template <>
 void Unpack::cpu<kIsa>(Range range) const {
-  with_constant<1, kMostPackedBits>(bits, [&](auto d) {
+  with_constant<1, kMaxPackedBits>(bits, [&](auto d) {
     for (uint32_t row = range.begin; row < range.end; ++row) {
       store(out[row], unpack<d.value>(in[row]));
     }
@@ -22,7 +22,7 @@ void Unpack::cpu<kIsa>(Range range) const {
 
 template <>
 void Compress::cpu<kIsa>(Range range) const {
-  with_constant<1, kMostCompressedBits>(bits, [&]<int D>(Index<D>) {
+  with_constant<1, kMaxCompressedBits>(bits, [&]<int D>(Index<D>) {
     const auto low_bits = [](I16 x) { return I16(U16(x) & kLowBits<D>); };
     for (uint32_t row = range.begin; row < range.end; ++row) {
       const Poly f = load<Poly>(in[row]);

@@ -43,17 +43,17 @@ __global__ void __launch_bounds__(kBlock) is_reduced(const IsReduced k) {
 }  // namespace
 
 void Pack::cuda(Stream stream) const {
-  with_constant<1, kMostPackedBits>(
+  with_constant<1, kMaxPackedBits>(
       bits, [&](auto d) { launch(pack_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 
 void Unpack::cuda(Stream stream) const {
-  with_constant<1, kMostPackedBits>(
+  with_constant<1, kMaxPackedBits>(
       bits, [&](auto d) { launch(unpack_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 
 void Compress::cuda(Stream stream) const {
-  with_constant<1, kMostCompressedBits>(
+  with_constant<1, kMaxCompressedBits>(
       bits, [&](auto d) { launch(compress_polys<d.value>, *this, stream, kWarpPerRow); });
 }
 

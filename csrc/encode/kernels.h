@@ -6,8 +6,8 @@
 
 namespace torchpqc {
 
-constexpr int kMostPackedBits = 16;
-constexpr int kMostCompressedBits = 11;
+constexpr int kMaxPackedBits = 16;
+constexpr int kMaxCompressedBits = 11;
 
 // The bytes of a polynomial at `bits` bits a coefficient.
 TORCHPQC_SHARED constexpr int packed_bytes(int bits) { return kN / 8 * bits; }

@@ -18,7 +18,7 @@ TORCHPQC_DEVICE Poly signed_bits(const Poly& f) {
 
 // A warp's row of the batch, and its tile of shared memory. Whoever writes the tile calls
 // __syncwarp before it is read, and again before returning.
-template <int TileWords = packed_bytes(kMostPackedBits) / 4>
+template <int TileWords = packed_bytes(kMaxPackedBits) / 4>
 struct Warp {
   const uint32_t row = row_of_warp();
   const int lane = threadIdx.x % kWarp;
@@ -48,13 +48,13 @@ struct Warp {
       packed.word[0] = mine.x, packed.word[1] = mine.y;
       packed.word[2] = mine.z, packed.word[3] = mine.w;
     } else {
-      constexpr int kWords = (D + 3) / 4, kMostSkew = D % 2 ? 3 : D % 4;
+      constexpr int kWords = (D + 3) / 4, kMaxSkew = D % 2 ? 3 : D % 4;
       const uint32_t* words = static_cast<const uint32_t*>(from) + D * lane / 4;
       const int skew = D * lane % 4;
       uint32_t read[kWords + 1] = {};
 #pragma unroll
       for (int i = 0; i < kWords; ++i) read[i] = words[i];
-      if (kMostSkew + D > 4 * kWords && skew + D > 4 * kWords) read[kWords] = words[kWords];
+      if (kMaxSkew + D > 4 * kWords && skew + D > 4 * kWords) read[kWords] = words[kWords];
 #pragma unroll
       for (int i = 0; i < kWords; ++i) {
         packed.word[i] = __funnelshift_r(read[i], read[i + 1], 8 * skew);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kChunk = kLanes<Pairs>;     // Words that the multiplier takes at once.
 constexpr int kDirectWords = 5 * kChunk;  // Larger products are split.
-constexpr int kMostWords = 1280;          // kMostBits / 64 + 1, padded for the splits.
+constexpr int kMaxWords = 1280;           // kMaxBits / 64 + 1, padded for the splits.
 
 template <int Odd>
 Pairs multiply(Pairs t, Pairs v) {
@@ -54,7 +54,7 @@ void add_toeplitz(uint64_t* out, const uint64_t* t, const uint64_t* v, int size,
 
 // Larger than the stack that Call wipes, so it wipes itself and the frames below it.
 struct Workspace {
-  uint64_t t[2 * kMostWords], v[kMostWords], out[kMostWords + 1], spare[3 * kMostWords];
+  uint64_t t[2 * kMaxWords], v[kMaxWords], out[kMaxWords + 1], spare[3 * kMaxWords];
   ~Workspace() {
     explicit_bzero(this, sizeof *this);
     wipe_stack();

@@ -6,7 +6,7 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kMostThreads = 256;  // The longest product has 234 tiles.
+constexpr int kMaxThreads = 256;  // The longest product has 234 tiles.
 
 // How a block's threads and shared memory are dealt out to its rows. Sizes are in words.
 struct Product : Gf2Mul {
@@ -68,7 +68,7 @@ TORCHPQC_DEVICE void join(const Crew& crew, const Parts& p, Emit emit) {
 
 // Levels counts those that pass through shared memory.
 template <class Engine, int Levels>
-__global__ void __launch_bounds__(kMostThreads, 1) gf2_mul(const __grid_constant__ Product k) {
+__global__ void __launch_bounds__(kMaxThreads, 1) gf2_mul(const __grid_constant__ Product k) {
   constexpr int kParts = Split<Levels>::kParts;
   const int slot = threadIdx.x * k.crew_reciprocal >> 20;
   const uint32_t wanted = blockIdx.x * k.rows_in_block + slot;

@@ -5,7 +5,7 @@
 
 namespace torchpqc {
 
-constexpr int kMostBits = 1 << 16;
+constexpr int kMaxBits = 1 << 16;
 
 // On a GPU. The first four are levels of Karatsuba over the carry-less multiplier.
 enum class Gf2Method {

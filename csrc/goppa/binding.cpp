@@ -19,26 +19,26 @@ const Binding<Evaluate> evaluate("goppa_evaluate", [](Call& call, Evaluate& k) {
   const int plane = 1 << (k.m - 3);
   k.result == Evaluate::Result::kRoots ? call.output(k.out, {plane})
                                        : call.output(k.out, {k.m, plane});
-  const int most = most_errors(k.m) * (k.result == Evaluate::Result::kValues ? 2 : 1);
+  const int most = max_errors(k.m) * (k.result == Evaluate::Result::kValues ? 2 : 1);
   count(call.input(k.coefficients, {kAny}), 2, most);
 });
 
 const Binding<PowerSums> power_sums("goppa_power_sums", [](Call& call, PowerSums& k) {
   k.m = call.param(12, 13);
-  count(call.output(k.out, {kAny}), 2, 2 * most_errors(k.m));
+  count(call.output(k.out, {kAny}), 2, 2 * max_errors(k.m));
   call.input(k.values, {k.m, 1 << (k.m - 3)}, 4);
   if (call.inputs() > 1) call.input(k.mask, {1 << (k.m - 3)}, 4);
 });
 
 const Binding<Recurrence> recurrence("goppa_recurrence", [](Call& call, Recurrence& k) {
   k.m = call.param(12, 13);
-  const int t = count(call.output(k.out, {kAny}), 2, most_errors(k.m));
+  const int t = count(call.output(k.out, {kAny}), 2, max_errors(k.m));
   call.input(k.sequence, {4 * t});
 });
 
 const Binding<PowerTerms> power_terms("goppa_power_terms", [](Call& call, PowerTerms& k) {
   k.m = call.param(12, 13);
-  const int t = count(call.output(k.out, {kAny}), 4, most_errors(k.m));
+  const int t = count(call.output(k.out, {kAny}), 4, max_errors(k.m));
   k.taps = call.param(0, low_ones(t));
   k.top_tap = std::bit_width(k.taps >> 1);
   k.constant = call.param(0, low_ones(k.m));
@@ -47,7 +47,7 @@ const Binding<PowerTerms> power_terms("goppa_power_terms", [](Call& call, PowerT
 
 const Binding<ParityChecks> parity_checks("goppa_parity_checks", [](Call& call, ParityChecks& k) {
   k.m = call.param(12, 13);
-  const int t = call.param(1, most_errors(k.m)), columns = call.param(1, 1 << k.m);
+  const int t = call.param(1, max_errors(k.m)), columns = call.param(1, 1 << k.m);
   k.row_bytes = (columns + 7) / 8;
   call.output(k.out, {k.m * t, k.row_bytes});
   call.input(k.g, {2 * t});

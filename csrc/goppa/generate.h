@@ -10,8 +10,8 @@ namespace torchpqc::goppa {
 // k + 1 are the inner products of beta with the windows of those.
 template <int M>
 struct PowerTermsIn : PowerTerms {
-  static constexpr int kMost = most_errors(M), kWords = kMost / 32;
-  static constexpr int kResults = 2 * kMost, kTermPlanes = 4 * kMost;
+  static constexpr int kMaxErrors = max_errors(M), kWords = kMaxErrors / 32;
+  static constexpr int kResults = 2 * kMaxErrors, kTermPlanes = 4 * kMaxErrors;
   static constexpr int kBetaPlanes = kTermPlanes + 2 * kWords * M;
   int words() const { return kBetaPlanes + kWords * M; }
 
@@ -25,7 +25,7 @@ struct PowerTermsIn : PowerTerms {
     };
     const auto from = team.open(beta);
     team.each(used, [&](int w) { put(kBetaPlanes + w * M, Element::read(from, 32 * w)); });
-    team.each(2 * kMost, [&](int i) { team[i] = Word{} + uint32_t(i == 0); });
+    team.each(2 * kMaxErrors, [&](int i) { team[i] = Word{} + uint32_t(i == 0); });
 
     for (int k = 0; k < 2 * t; ++k) {
       for (int first = 0; first < t; first += t - top_tap) {

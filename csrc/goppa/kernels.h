@@ -7,7 +7,7 @@
 namespace torchpqc {
 
 // The highest degree of a code, which is half the coefficients that the FFT takes.
-TORCHPQC_SHARED constexpr int most_errors(int m) { return 1 << (m - 6); }
+TORCHPQC_SHARED constexpr int max_errors(int m) { return 1 << (m - 6); }
 
 struct OverField : Batch {
   Strings<uint8_t> out;

@@ -23,7 +23,7 @@ const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   k.length = streams ? call.output(k.digests, {k.streams, kAny}, kUnaligned)
                      : call.output(k.digests, {kAny}, kUnaligned);
   k.parts = call.inputs();
-  call.require(k.parts <= Sponge::kMostParts, "too many operands");
+  call.require(k.parts <= Sponge::kMaxParts, "too many operands");
   for (int p = 0; p < k.parts; ++p) {
     k.tail_at += k.part_bytes[p] = call.input(k.part[p], {kAny}, kUnaligned);
   }

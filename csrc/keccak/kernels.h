@@ -8,10 +8,10 @@ namespace torchpqc {
 // to the tail's first byte. The tail ends with the byte that holds the domain bits and starts the
 // padding.
 struct Sponge : Batch {
-  static constexpr int kMostParts = 4;
+  static constexpr int kMaxParts = 4;
   Rows<uint8_t> digests;  // [streams, length]
-  Rows<const uint8_t> part[kMostParts];
-  int part_bytes[kMostParts];
+  Rows<const uint8_t> part[kMaxParts];
+  int part_bytes[kMaxParts];
   int parts, streams, length, rate;
   uint8_t head, head_bytes;  // One byte or none.
   uint64_t tail;

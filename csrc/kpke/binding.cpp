@@ -5,7 +5,7 @@ namespace torchpqc {
 namespace {
 
 const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
-  const KpkeParams p(k.k = call.param(kLeastRank, kMostRank));
+  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
   call.output(k.t, {p.vector_bytes()});
   call.output(k.s, {p.vector_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
@@ -13,7 +13,7 @@ const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
 });
 
 const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k) {
-  const KpkeParams p(k.k = call.param(kLeastRank, kMostRank));
+  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
   call.output(k.ciphertext, {p.ciphertext_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
   call.input(k.t, {p.vector_bytes()});
@@ -23,7 +23,7 @@ const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k
 });
 
 const Binding<KpkeDecrypt> decrypt("kpke_decrypt", [](Call& call, KpkeDecrypt& k) {
-  const KpkeParams p(k.k = call.param(kLeastRank, kMostRank));
+  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
   call.output(k.message, {packed_bytes(1)});
   call.input(k.s, {p.vector_bytes()});
   call.input(k.ciphertext, {p.ciphertext_bytes()});

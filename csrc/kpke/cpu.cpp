@@ -60,7 +60,7 @@ void decrypt(const KpkeDecrypt& k, uint32_t row) {
 
 template <class Body>
 void for_each_row(int k, Range range, Body body) {
-  with_constant<kLeastRank, kMostRank>(k, [&](auto rank) {
+  with_constant<kMinRank, kMaxRank>(k, [&](auto rank) {
     for (uint32_t row = range.begin; row < range.end; ++row) body(rank, row);
   });
 }

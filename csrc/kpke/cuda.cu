@@ -102,17 +102,17 @@ __global__ void __launch_bounds__(kBlock, 4) kpke_decrypt(const KpkeDecrypt k) {
 }  // namespace
 
 void KpkeKeygen::cuda(Stream stream) const {
-  with_constant<kLeastRank, kMostRank>(
+  with_constant<kMinRank, kMaxRank>(
       k, [&](auto rank) { launch(kpke_keygen<rank.value>, *this, stream, kWarpPerRow); });
 }
 
 void KpkeEncrypt::cuda(Stream stream) const {
-  with_constant<kLeastRank, kMostRank>(
+  with_constant<kMinRank, kMaxRank>(
       k, [&](auto rank) { launch(kpke_encrypt<rank.value>, *this, stream, kWarpPerRow); });
 }
 
 void KpkeDecrypt::cuda(Stream stream) const {
-  with_constant<kLeastRank, kMostRank>(
+  with_constant<kMinRank, kMaxRank>(
       k, [&](auto rank) { launch(kpke_decrypt<rank.value>, *this, stream, kWarpPerRow); });
 }
 

@@ -17,7 +17,7 @@ struct KpkeParams {
   TORCHPQC_SHARED constexpr int ciphertext_bytes() const { return u_bytes() + packed_bytes(dv); }
 };
 
-constexpr int kLeastRank = 2, kMostRank = 4;
+constexpr int kMinRank = 2, kMaxRank = 4;
 
 // s = NTT(noise[:k]) and t = A s + NTT(noise[k:]), both packed.
 struct KpkeKeygen : Batch {

@@ -7,7 +7,7 @@ namespace torchpqc {
 namespace {
 
 const Binding<Syndrome> syndrome("syndrome", [](Call& call, Syndrome& k) {
-  k.height = call.param(1, kMostSide), k.width = call.param(1, kMostSide);
+  k.height = call.param(1, kMaxSide), k.width = call.param(1, kMaxSide);
   k.first = call.param(0, 1) * k.height;
   k.method = Syndrome::Method(call.param(0, int(Syndrome::Method::kBest)));
   call.output(k.out, {(k.height + 7) / 8});
@@ -16,14 +16,14 @@ const Binding<Syndrome> syndrome("syndrome", [](Call& call, Syndrome& k) {
 });
 
 const Binding<Transpose> transpose("gf2_transpose", [](Call& call, Transpose& k) {
-  k.height = call.param(1, kMostSide), k.width = call.param(1, kMostSide);
+  k.height = call.param(1, kMaxSide), k.width = call.param(1, kMaxSide);
   k.band_bits = std::bit_width(uint32_t(k.height - 1) / 32);
   call.output(k.out, {k.width, (k.height + 7) / 8});
   call.input(k.matrix, {k.height, k.row_bytes()});
 });
 
 const Binding<Invert> invert("gf2_inverse", [](Call& call, Invert& k) {
-  k.height = call.param(1, Invert::kMostHeight);
+  k.height = call.param(1, Invert::kMaxHeight);
   k.width = k.height + 32 * call.param(0, k.height >= 32);
   call.output(k.out, {k.height, (k.height + 7) / 8});
   call.output(k.pivots, {8});

@@ -40,7 +40,7 @@ template <>
 void Syndrome::cpu<kIsa>(Range range) const {
   const int bytes = row_bytes(), padded = (bytes + kVectorBytes - 1) & -kVectorBytes;
   for (uint32_t row = range.begin; row < range.end; ++row) {
-    uint32_t tail[kMostSide / 32];
+    uint32_t tail[kMaxSide / 32];
     const BitString bits{vector[row], first, width};
     for (int w = 0; w < padded / 4; ++w) tail[w] = bits(32 * w);
     const uint8_t* const start = matrix[row];
@@ -81,7 +81,7 @@ void Invert::cpu<kIsa>(Range range) const {
       for (int w = 0; w < stride; ++w) at(i, w) = initial(matrix[row], i, w);
     }
     uint64_t columns = UINT32_MAX;
-    uint32_t ok = ~0u, masks[kMostHeight];
+    uint32_t ok = ~0u, masks[kMaxHeight];
     for (int c = 0; c < rows; ++c) {
       const int p = c / 32;
       if (has_spare() && c == rows - 32) {
@@ -93,7 +93,7 @@ void Invert::cpu<kIsa>(Range range) const {
       for (int i = 0; i < rows; ++i) masks[i] = hidden(mask_of_bit(at(i, p), c % 32));
 
       // The pivot's row takes in the first row from there on that has its bit.
-      U32 pivot[(2 * kMostHeight / 32 + 16) / kStep];
+      U32 pivot[(2 * kMaxHeight / 32 + 16) / kStep];
       const int begin = p & -kStep;
       for (int w = begin; w < end; w += kStep) pivot[w / kStep] = load<U32>(&at(c, w));
       uint32_t found = masks[c];

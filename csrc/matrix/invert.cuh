@@ -17,9 +17,9 @@ struct Elimination {
   static constexpr uint32_t kNone = 0xffff;  // In place of a row.
 
   struct Shared {
-    uint2 line[Invert::kMostHeight];  // A row's word of the panel, and the sums that it receives.
+    uint2 line[Invert::kMaxHeight];  // A row's word of the panel, and the sums that it receives.
     uint4 candidate[2][kWarps + 1];  // Each warp's line and its row, and then the pivot's own line.
-    uint4 sums[2 * Invert::kMostHeight / 32 + 1][8];
+    uint4 sums[2 * Invert::kMaxHeight / 32 + 1][8];
     Window window;
     uint64_t columns;
   };

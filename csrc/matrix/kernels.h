@@ -6,7 +6,7 @@
 
 namespace torchpqc {
 
-constexpr int kMostSide = 1 << 16;
+constexpr int kMaxSide = 1 << 16;
 
 struct OnMatrix : Batch {
   Strings<uint8_t> out;
@@ -72,7 +72,7 @@ struct Transpose : OnMatrix {
 // The work is Gauss-Jordan on (matrix | identity) in panels of 32 columns. To make those whole, the
 // matrix is padded with a piece of the identity at its top left.
 struct Invert : OnMatrix {
-  static constexpr int kGrain = 1, kMostHeight = 2048;
+  static constexpr int kGrain = 1, kMaxHeight = 2048;
   Strings<uint8_t> pivots, work;
   TORCHPQC_BACKENDS
 

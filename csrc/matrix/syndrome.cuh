@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kBlock) syndrome_streaming(const __grid_consta
 // group's vectors. The slab is shifted to match the vectors' words, and has zeros around it.
 struct Slabs : Syndrome {
   static constexpr int kHeight = 96, kTiles = kHeight / 8;
-  static constexpr int kMostSteps = 31;  // Of 256 columns. A wider matrix comes in several parts.
+  static constexpr int kMaxSteps = 31;  // Of 256 columns. A wider matrix comes in several parts.
   int steps, part_steps;
   uint32_t piece, first_group;
 
@@ -153,16 +153,16 @@ void launch_slabs(const Syndrome& syndrome, Stream stream) {
   Slabs k{syndrome};
   if (k.matrix.stride != 0) k.group = 1;
   k.steps = (k.first % 64 + k.width + 255) / 256;
-  k.part_steps = std::min(k.steps, Slabs::kMostSteps);
+  k.part_steps = std::min(k.steps, Slabs::kMaxSteps);
   const int64_t groups = k.rows / k.group, slabs = (k.height - 1) / Slabs::kHeight + 1;
   const int64_t pieces = std::max<int64_t>(blocks_to_fill / (groups * slabs), 1);
   const int64_t turns = std::min((k.group - 1) / (kBlock * pieces) + 1, kAmortized);
-  k.piece = kBlock * std::max(turns, k.group / kBlock / kMostBlocks + 1);
+  k.piece = kBlock * std::max(turns, k.group / kBlock / kMaxBlocks + 1);
   k.rows = slabs;
-  for (; k.first_group < groups; k.first_group += kMostBlocks) {
+  for (; k.first_group < groups; k.first_group += kMaxBlocks) {
     launch(syndrome_tensor, k, stream,
            {.y = int((k.group - 1) / k.piece + 1),
-            .z = int(std::min(groups - k.first_group, kMostBlocks)),
+            .z = int(std::min(groups - k.first_group, kMaxBlocks)),
             .rows_in_block = 1,
             .shared_bytes = 4 * Slabs::kHeight * k.pitch()});
   }

@@ -6,22 +6,22 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kMostSide = 1 << 17, kMostFrodoSide = 1 << 13;
+constexpr int kMaxSide = 1 << 17, kMaxFrodoSide = 1 << 13;
 
 void take_seed(Call& call, Product& k) {
   const bool uniform = k.source == Source::kUniform;
   call.require(k.depth == k.width && k.width % (uniform ? Product::kRun : 8) == 0,
                "no such matrix comes from a seed");
-  call.require(uniform || (k.width <= kMostFrodoSide && std::has_single_bit(uint32_t(k.modulus.q))),
+  call.require(uniform || (k.width <= kMaxFrodoSide && std::has_single_bit(uint32_t(k.modulus.q))),
                "FrodoKEM has no such matrix");
   call.input(k.seed, {uniform ? 32 : 16});
 }
 
 const Binding<Product> product("matmul_mod", [](Call& call, Product& k) {
   k.source = Source(call.param(0, int(Source::kAes)));
-  k.modulus = Modulus::of(call.param(2, Modulus::kLargest));
-  k.lines = call.param(1, kMostSide), k.depth = call.param(1, kMostSide);
-  k.width = call.param(1, kMostSide), k.transposed = call.param(0, 1);
+  k.modulus = Modulus::of(call.param(2, Modulus::kMax));
+  k.lines = call.param(1, kMaxSide), k.depth = call.param(1, kMaxSide);
+  k.width = call.param(1, kMaxSide), k.transposed = call.param(0, 1);
   k.transposed ? call.output(k.out, {k.width, k.lines}, 4)
                : call.output(k.out, {k.lines, k.width}, 4);
   call.input(k.small, {k.lines, k.depth}, kUnaligned);
@@ -41,7 +41,7 @@ const Binding<Product> product("matmul_mod", [](Call& call, Product& k) {
 const Binding<Product> matrix("frodo_matrix", [](Call& call, Product& k) {
   k.source = Source(call.param(int(Source::kShake), int(Source::kAes)));
   k.modulus = Modulus::of(1 << 16);
-  k.width = k.depth = call.param(1, kMostFrodoSide);
+  k.width = k.depth = call.param(1, kMaxFrodoSide);
   call.output(k.out, {k.depth, k.width}, 4);
   take_seed(call, k);
 });

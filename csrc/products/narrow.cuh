@@ -10,11 +10,11 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kNarrow = 8, kMostNarrowWarps = 16;
+constexpr int kNarrow = 8, kMaxNarrowWarps = 16;
 
-__global__ void __launch_bounds__(kMostNarrowWarps* kWarp)
+__global__ void __launch_bounds__(kMaxNarrowWarps* kWarp)
     multiply_narrow(const __grid_constant__ Product k) {
-  __shared__ uint32_t of_warps[kMostNarrowWarps][4 * kWarp];
+  __shared__ uint32_t of_warps[kMaxNarrowWarps][4 * kWarp];
   const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp, g = lane / 4, q = lane % 4;
   const int32_t* const matrix = k.stored[blockIdx.x];
   const uint8_t* lines[2];
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kMostNarrowWarps* kWarp)
 }
 
 void launch_narrow(const Product& k, Stream stream) {
-  const int block = k.depth < 2048 ? 16 * kNarrow : kMostNarrowWarps * kWarp;
+  const int block = k.depth < 2048 ? 16 * kNarrow : kMaxNarrowWarps * kWarp;
   launch(multiply_narrow, k, stream,
          {.y = (k.lines + 15) / 16, .block = block, .rows_in_block = 1});
 }

@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(threads_for(Columns), 2)
 }
 
 int slab_bytes(const Product& k, int columns) { return 2 * columns * ((k.depth + 63) / 64 * 64); }
-bool slab_fits(const Product& k, int columns) { return slab_bytes(k, columns) <= kMostSharedBytes; }
+bool slab_fits(const Product& k, int columns) { return slab_bytes(k, columns) <= kMaxSharedBytes; }
 
 bool can_reside(const Listed& k) {
   const auto aligned = [](const RowLayout& rows) {
@@ -115,10 +115,10 @@ void launch_resident(const Product& product, Stream stream) {
   k.rows = (k.width - 1) / columns + 1;
   const int pieces = std::clamp<int64_t>(2 * multiprocessors(stream) / (groups * k.rows), 1,
                                          (k.all_lines() - 1) / threads_for(columns) + 1);
-  for (; k.first_group < groups; k.first_group += kMostBlocks) {
+  for (; k.first_group < groups; k.first_group += kMaxBlocks) {
     launch(columns == 64 ? multiply_resident<64> : multiply_resident<32>, k, stream,
            {.y = pieces,
-            .z = int(std::min(groups - k.first_group, kMostBlocks)),
+            .z = int(std::min(groups - k.first_group, kMaxBlocks)),
             .block = threads_for(columns),
             .rows_in_block = 1,
             .shared_bytes = slab_bytes(k, columns)});

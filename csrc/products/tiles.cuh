@@ -215,18 +215,18 @@ void launch_tiles(const Product& product, Stream stream) {
   Tiled k{Listed(product)};
   const int64_t groups = k.rows / k.group, pieces = (k.all_lines() - 1) / Tiled::kLines + 1;
   k.rows = (k.width - 1) / Tile::kRun + 1;
-  constexpr int kLeastSteps = 2;
+  constexpr int kMinSteps = 2;
   while (2 * k.rows * groups * pieces <= multiprocessors(stream) &&
-         2 * kLeastSteps * Tiled::kDepth << k.split <= k.depth) {
+         2 * kMinSteps * Tiled::kDepth << k.split <= k.depth) {
     k.rows *= 2, ++k.split;
   }
   const Grid entries{.y = std::min(k.lines * k.width / (4 * kBlock) + 1, 1024), .rows_in_block = 1};
   if (k.split) launch(settle<false>, product, stream, entries);
-  for (k.first_group = 0; k.first_group < groups; k.first_group += kMostBlocks) {
-    for (k.first_piece = 0; k.first_piece < pieces; k.first_piece += kMostBlocks) {
+  for (k.first_group = 0; k.first_group < groups; k.first_group += kMaxBlocks) {
+    for (k.first_piece = 0; k.first_piece < pieces; k.first_piece += kMaxBlocks) {
       launch(k.transposed ? multiply_tiles<From, true> : multiply_tiles<From, false>, k, stream,
-             {.y = int(std::min(pieces - k.first_piece, kMostBlocks)),
-              .z = int(std::min(groups - k.first_group, kMostBlocks)),
+             {.y = int(std::min(pieces - k.first_piece, kMaxBlocks)),
+              .z = int(std::min(groups - k.first_group, kMaxBlocks)),
               .block = Tiled::kThreads,
               .rows_in_block = 1});
     }

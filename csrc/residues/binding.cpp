@@ -4,20 +4,20 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kMostFields = 1 << 26;
+constexpr int kMaxFields = 1 << 26;
 
-Modulus take_modulus(Call& call) { return Modulus::of(call.param(2, Modulus::kLargest)); }
+Modulus take_modulus(Call& call) { return Modulus::of(call.param(2, Modulus::kMax)); }
 
 // A multiple of eight, so that fields fill whole bytes.
-int take_count(Call& call, int most = kMostFields) { return 8 * call.param(0, most / 8); }
+int take_count(Call& call, int most = kMaxFields) { return 8 * call.param(0, most / 8); }
 
 const Binding<SampleTable> sample("sample_table", [](Call& call, SampleTable& k) {
   k.word_bytes = 2 * call.param(1, 2);
-  k.count = call.param(0, kMostRowBytes), k.items = (k.count + 7) / 8;
+  k.count = call.param(0, kMaxRowBytes), k.items = (k.count + 7) / 8;
   call.param(0, 1) ? call.output(k.wide, {2 * k.count})
                    : call.output(k.narrow, {k.count}, kUnaligned);
-  k.thresholds = call.param(0, SampleTable::kMostThresholds);
-  for (int i = 0; i < SampleTable::kMostThresholds; ++i) {
+  k.thresholds = call.param(0, SampleTable::kMaxThresholds);
+  for (int i = 0; i < SampleTable::kMaxThresholds; ++i) {
     k.threshold[i] = i < k.thresholds ? call.param(0, INT32_MAX) : INT32_MAX;
   }
   call.input(k.in, {k.word_bytes * k.count});

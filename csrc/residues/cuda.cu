@@ -79,8 +79,8 @@ TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
 
 // The bytes pass through shared memory, so that the warp can write whole words.
 TORCHPQC_DEVICE void do_item(const PackNoisy& k, uint32_t row, int i) {
-  constexpr int kMostBits = 17;
-  __shared__ uint32_t tiles[kBlock / kWarp][kMostBits * kWarp / 4];
+  constexpr int kMaxBits = 17;
+  __shared__ uint32_t tiles[kBlock / kWarp][kMaxBits * kWarp / 4];
   uint32_t* const tile = tiles[threadIdx.x / kWarp];
   const int lane = threadIdx.x % kWarp, bits = k.modulus.bits, mine = umin(i, k.items - 1);
   uint32_t x[8], noise[2], stream[5] = {};
@@ -99,14 +99,14 @@ TORCHPQC_DEVICE void do_item(const PackNoisy& k, uint32_t row, int i) {
     stream[0] = __funnelshift_r(stream[0], x[7 - j], bits);
   });
   uint8_t* const bytes = reinterpret_cast<uint8_t*>(tile) + bits * lane;
-  unrolled<kMostBits>([&](int j) {
+  unrolled<kMaxBits>([&](int j) {
     if (j < bits) bytes[j] = stream[j / 4] >> (24 - j % 4 * 8);
   });
   __syncwarp();
   const int first = (i - lane) * bits;
   uint8_t* const to = k.out[row] + first;
   if (i - lane + kWarp <= k.items && all_aligned(4, to)) {
-    unrolled<(kMostBits + 3) / 4>([&](int j) {
+    unrolled<(kMaxBits + 3) / 4>([&](int j) {
       const int w = kWarp * j + lane;
       if (w < 8 * bits) reinterpret_cast<uint32_t*>(to)[w] = tile[w];
     });

@@ -25,12 +25,12 @@ TORCHPQC_SHARED int32_t packed_field(const uint8_t* string, int size, int bits, 
 // A random word gives a sign by its lowest bit, and a magnitude: how many thresholds lie below the
 // rest.
 struct SampleTable : Items {
-  static constexpr int kMostThresholds = 32;
+  static constexpr int kMaxThresholds = 32;
   Strings<uint8_t> wide;  // Samples of two bytes, or else
   Rows<int8_t> narrow;
   Strings<const uint8_t> in;
   int word_bytes, count, thresholds;
-  uint32_t threshold[kMostThresholds];  // Padded with ones that no word passes.
+  uint32_t threshold[kMaxThresholds];  // Padded with ones that no word passes.
   TORCHPQC_BACKENDS
 
   template <class Word, int Count>

@@ -6,7 +6,7 @@
 namespace torchpqc {
 
 struct Modulus {
-  static constexpr int kLargest = 65537;
+  static constexpr int kMax = 65537;
   int32_t q, reciprocal;  // floor((2^32 - 1) / q)
   int bits;               // Of q - 1.
 

@@ -89,7 +89,7 @@ int Call::bind(RowLayout& layout, bool is_output, Dtype dtype, Shape row, int al
   for (size_t d = row.size(); d-- > 0;) {
     const int64_t expected = row.begin()[d], size = operand.sizes[rank + d];
     require(expected == kAny || size == expected, "an operand's rows have the wrong shape");
-    require(size <= kMostRowBytes && size * row_bytes <= kMostRowBytes, "a row exceeds 256 MiB");
+    require(size <= kMaxRowBytes && size * row_bytes <= kMaxRowBytes, "a row exceeds 256 MiB");
     if (expected == kAny) any = size;
     usable &= size <= 1 || operand.strides[rank + d] * operand.element_bytes == row_bytes;
     row_bytes *= size;

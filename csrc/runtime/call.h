@@ -34,8 +34,8 @@ bool cpu_supports(Isa isa);
 // Supplied by whoever links the kernels: runs body over shares of [0, count) on a thread pool.
 void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body);
 
-constexpr int64_t kAny = -1;                // In the shape of a row: whatever size the operand has.
-constexpr int64_t kMostRowBytes = 1 << 28;  // So that offsets within a row fit an int with room.
+constexpr int64_t kAny = -1;               // In the shape of a row: whatever size the operand has.
+constexpr int64_t kMaxRowBytes = 1 << 28;  // So that offsets within a row fit an int with room.
 constexpr int kVectorAligned = 16;
 constexpr int kUnaligned = 1;
 

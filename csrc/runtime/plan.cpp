@@ -83,7 +83,7 @@ bool replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
   Reader reader{plan, buffers};
   std::optional<Sides> streams;
   if (reader.number(2) && stream) streams.emplace(*stream);
-  std::bitset<Streams::kMostMarks> marked;
+  std::bitset<Streams::kMaxMarks> marked;
   const auto await = [&](int place, std::span<const int64_t> marks) {
     for (const uint64_t mark : marks) {
       Call::require(mark < marked.size() && marked[mark], "the plan is damaged");
@@ -92,10 +92,10 @@ bool replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
   };
   const auto verdicts = reader.list(), checks = reader.list();
   while (!reader.words.empty()) {
-    const int place = reader.number(Streams::kMost);
+    const int place = reader.number(Streams::kMax);
     if (streams) stream = streams->at(place);
     await(place, reader.list());
-    const int mark = reader.number(Streams::kMostMarks + 1) - 1;
+    const int mark = reader.number(Streams::kMaxMarks + 1) - 1;
     const auto& kernel = kernel_at(reader.number(kernels().size())).second;
     const Target target{Isa(reader.number(int(Isa::kAvx512) + 1)), stream};
     const auto params = reader.list();

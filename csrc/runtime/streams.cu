@@ -10,7 +10,7 @@ struct Streams::Kit {
   std::mutex mutex;
   const int device;
   cudaStream_t streams[kFetching + 1];
-  cudaEvent_t boundary, marks[kMostMarks];
+  cudaEvent_t boundary, marks[kMaxMarks];
 
   explicit Kit(Stream main) : device(main.device) {
     streams[0] = static_cast<cudaStream_t>(main.handle);
@@ -47,7 +47,7 @@ Streams::~Streams() {
 
 // These calls fail only where the context or the capture is lost, which the next launch reports.
 void Streams::join() {
-  for (int place = 1; place < kMost; ++place) {
+  for (int place = 1; place < kMax; ++place) {
     if (!started_[place]) continue;
     cudaEventRecord(kit_.boundary, kit_.streams[place]);
     cudaStreamWaitEvent(kit_.streams[0], kit_.boundary);

@@ -12,8 +12,8 @@ namespace torchpqc {
 // began, and it waits for them when the scope ends, so that the caller sees a single stream.
 class Streams {
  public:
-  static constexpr int kMost = 4, kMostMarks = 64;
-  static constexpr int kFetching = kMost;  // One more, which can only await marks and fetch.
+  static constexpr int kMax = 4, kMaxMarks = 64;
+  static constexpr int kFetching = kMax;  // One more, which can only await marks and fetch.
 
   explicit Streams(Stream main);
   ~Streams();
@@ -31,7 +31,7 @@ class Streams {
 
   Kit& kit_;
   std::unique_lock<std::mutex> lock_;
-  bool started_[kMost] = {true};
+  bool started_[kMax] = {true};
 };
 
 }  // namespace torchpqc

@@ -44,7 +44,7 @@ int accept_vartime(const uint8_t* bytes, int16_t* to) {
 
 template <>
 void SampleUniform::cpu<kIsa>(Range range) const {
-  uint16_t positions[kMostMatrixSide * kMostMatrixSide];
+  uint16_t positions[kMaxMatrixSide * kMaxMatrixSide];
   for (int i = 0; i < k; ++i) {
     for (int j = 0; j < k; ++j) positions[i * k + j] = position(i, j);
   }
@@ -81,7 +81,7 @@ void SampleUniform::cpu<kIsa>(Range range) const {
 
 template <>
 void SampleBinomial::cpu<kIsa>(Range range) const {
-  with_constant<1, kMostEta>(eta, [&](auto e) {
+  with_constant<1, kMaxEta>(eta, [&](auto e) {
     for (uint32_t row = range.begin; row < range.end; ++row) {
       store(out[row], binomial<e.value>(in[row]));
     }

@@ -121,7 +121,7 @@ void SampleUniform::cuda(Stream stream) const {
 }
 
 void SampleBinomial::cuda(Stream stream) const {
-  with_constant<1, kMostEta>(
+  with_constant<1, kMaxEta>(
       eta, [&](auto e) { launch(sample_binomial<e.value>, *this, stream, kWarpPerRow); });
 }
 

@@ -7,8 +7,8 @@
 
 namespace torchpqc {
 
-constexpr int kMostEta = 8;
-constexpr int kMostMatrixSide = 16;
+constexpr int kMaxEta = 8;
+constexpr int kMaxMatrixSide = 16;
 
 // A k by k matrix whose entry (i, j) is SampleNTT(seed || j || i), or its transpose.
 struct SampleUniform : Batch {

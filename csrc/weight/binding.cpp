@@ -8,8 +8,8 @@ namespace torchpqc {
 namespace {
 
 void take_sizes(Call& call, FixedWeight& k) {
-  k.n = call.param(1, kMostBits);
-  k.weight = call.param(1, k.n < kMostWeight ? k.n : kMostWeight);
+  k.n = call.param(1, kMaxBits);
+  k.weight = call.param(1, k.n < kMaxWeight ? k.n : kMaxWeight);
 }
 
 const Binding<SampleWeightPair> key("sample_weight_pair", [](Call& call, SampleWeightPair& k) {
@@ -31,7 +31,7 @@ const Binding<SampleError> error("sample_error", [](Call& call, SampleError& k) 
   take_sizes(call, k);
   k.value_mask = std::bit_ceil(uint32_t(k.n)) - 1;
   k.attempt_bytes = k.weight * (std::has_single_bit(uint32_t(k.n)) ? 2 : 4);
-  k.attempts = call.param(0, kMostRowBytes);
+  k.attempts = call.param(0, kMaxRowBytes);
   call.require(k.attempts || k.weight * k.weight <= 4 * k.n, "attempts would hardly ever succeed");
   call.output(k.out, {8 * k.words()}, 8);
   k.attempts ? call.input(k.in, {k.attempts, k.attempt_bytes}, kUnaligned)

@@ -8,7 +8,7 @@ using namespace keccak;
 
 // Every position visits every word.
 void scatter(const FixedWeight& k, uint8_t* to, const uint16_t* chosen) {
-  uint32_t word_of[kMostWeight], bit_of[kMostWeight];
+  uint32_t word_of[kMaxWeight], bit_of[kMaxWeight];
   for (int i = 0; i < k.weight; ++i)
     word_of[i] = chosen[i] >> 5, bit_of[i] = 1u << (chosen[i] & 31);
   U32 word{};
@@ -31,7 +31,7 @@ void SampleWeightPair::cpu<kIsa>(Range range) const {
     states.word[4] ^= tail;
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
     int at = kShake256Rate;
-    uint16_t chosen[2][kMostWeight];
+    uint16_t chosen[2][kMaxWeight];
     choose(chosen[0], chosen[1], [&] {
       if (at == kShake256Rate) states.permute(), at = 0;
       const uint8_t byte = states.word[at / 8][0] >> 8 * (at % 8);
@@ -44,7 +44,7 @@ void SampleWeightPair::cpu<kIsa>(Range range) const {
 template <>
 void SampleWeight::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
-    uint16_t chosen[kMostWeight];
+    uint16_t chosen[kMaxWeight];
     choose(chosen, reinterpret_cast<const uint32_t*>(in[row]));
     scatter(*this, out[row], chosen);
   }
@@ -54,7 +54,7 @@ template <>
 void SampleError::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     const auto succeeds = [&](const uint8_t* attempt) {
-      uint16_t chosen[kMostWeight + 1];
+      uint16_t chosen[kMaxWeight + 1];
       if (take_all(attempt, chosen) < weight) return false;
       uint32_t distinct = 0;
       for (int i = 0; i < weight; ++i) distinct += ~mask_if_among(chosen[i], chosen, i) & 1;
@@ -66,7 +66,7 @@ void SampleError::cpu<kIsa>(Range range) const {
     if (attempts && !done) std::memset(out[row], 0, 8 * words());
     for (uint32_t first = 0; !attempts && !done; first += kStates) {  // An attempt in each lane.
       States states;
-      uint8_t streams[kStates][4 * kMostWeight], *to[kStates];
+      uint8_t streams[kStates][4 * kMaxWeight], *to[kStates];
       for (int s = 0; s < kStates; ++s) {
         spell(in[row], first + s, [&](int i, uint64_t word) { states.word[i][s] = word; });
         to[s] = streams[s];

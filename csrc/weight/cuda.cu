@@ -10,7 +10,7 @@ namespace {
 
 using namespace keccak;
 
-constexpr int kSteps = kMostWeight / 32;
+constexpr int kSteps = kMaxWeight / 32;
 
 // The 32-bit words that a thread has for one vector's positions: whole steps, and an odd number.
 TORCHPQC_SHARED int position_words(int weight) { return (weight + 31) / 32 * 16 + 1; }

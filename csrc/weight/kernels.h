@@ -7,7 +7,7 @@
 
 namespace torchpqc {
 
-constexpr int kMostWeight = 160;
+constexpr int kMaxWeight = 160;
 
 struct FixedWeight : Batch {
   Rows<uint8_t> out;

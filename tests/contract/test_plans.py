@@ -90,7 +90,7 @@ def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
 def test_refused_calls_push_out_no_plan(kem):
     x = exchange(kem, 2)
     kem.decapsulate(x.secret_key, x.ciphertext)
-    for size in range(plans.MOST_KEPT + 1):
+    for size in range(plans.MAX_KEPT + 1):
         with pytest.raises(ValueError, match="expected shape"):
             kem.decapsulate(x.secret_key, x.ciphertext[0, :1].expand(size, 1))
     with spying("replay") as replay:

@@ -74,8 +74,8 @@ def test_the_newest_entry_wins_and_others_stay():
 
 
 def test_the_oldest_entries_make_room(monkeypatch):
-    assert len(TEXT) * 2 * tuning_file._MOST_ENTRIES < tuning_file.MOST_BYTES
-    monkeypatch.setattr(tuning_file, "_MOST_ENTRIES", 2)
+    assert len(TEXT) * 2 * tuning_file._MAX_ENTRIES < tuning_file.MAX_BYTES
+    monkeypatch.setattr(tuning_file, "_MAX_ENTRIES", 2)
     for build in "abc":
         tuning_file.add(entry(build=build))
     assert [each.build for each in tuning_file.read()] == ["b", "c"]
@@ -98,7 +98,7 @@ def test_concurrent_writers_lose_nothing():
         ("", "not JSON"),
         (b"\xff\x00\xfe", "not JSON"),
         ("[" * 100_000, "not JSON"),
-        (TEXT + " " * tuning_file.MOST_BYTES, "at most 4 MiB"),
+        (TEXT + " " * tuning_file.MAX_BYTES, "at most 4 MiB"),
         ('{"name": "package"}', "no tuning file"),
         (TEXT.replace('"version": 1', '"version": 2'), "expected version 1"),
         (TEXT.replace("0.5", "NaN"), "out of range"),

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import torchpqc
 from torchpqc import InvalidInputError, from_bytes, keyfiles, reference, to_bytes
 from torchpqc.keyfiles import _read, load_public_keys, load_secret_keys
-from torchpqc.keyfiles._format import MOST_BLOCKS, MOST_FILE_BYTES
+from torchpqc.keyfiles._format import MAX_BLOCKS, MAX_FILE_BYTES
 
 from . import forge
 from .forge import FORMS, flipped, key, pem, public_pem, refusal, secret_der, secret_pem
@@ -159,8 +159,8 @@ def test_the_size_limit_is_exact_and_a_larger_file_is_not_read(tmp_path, monkeyp
     (path := tmp_path / "huge").write_bytes(GOOD)
     os.truncate(path, 1 << 36)
     refusal(load_secret_keys, path, "too large.*64 MiB")
-    refusal(load_secret_keys, bytes(MOST_FILE_BYTES + 1), "too large.*64 MiB")
-    monkeypatch.setattr(_read, "MOST_FILE_BYTES", 100_000)
+    refusal(load_secret_keys, bytes(MAX_FILE_BYTES + 1), "too large.*64 MiB")
+    monkeypatch.setattr(_read, "MAX_FILE_BYTES", 100_000)
     os.truncate(path, 100_000)
     assert to_bytes(load_secret_keys(path).seed) == [key(0).seed]
     os.truncate(path, 100_001)
@@ -185,7 +185,7 @@ def test_a_pipe_loads_and_an_endless_one_is_refused(tmp_path):
 
 
 def test_too_many_blocks():
-    data = GOOD + pem(b"", "X") * MOST_BLOCKS
+    data = GOOD + pem(b"", "X") * MAX_BLOCKS
     refusal(load_secret_keys, data, "block 100001.*too many blocks.*100,000")
 
 

@@ -90,7 +90,7 @@ class Operation:
         key = self.name, others, *[(t.shape, t.stride(), t.dtype, t.device) for t in tensors]
         if (job := _jobs.get(key)) is None:
             job = _jobs[key] = self.job(args)
-            if len(_jobs) > plans.MOST_KEPT:
+            if len(_jobs) > plans.MAX_KEPT:
                 _jobs.popitem(last=False)
         return _returned(job.run(tensors))
 

@@ -20,7 +20,7 @@ from .._runtime.secrets import Wiping, wipe
 from . import streams as _streams
 from .recording import Launch, Recording
 
-MOST_KEPT = 1024
+MAX_KEPT = 1024
 _DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
 
 
@@ -51,7 +51,7 @@ class _Plan:
         return torch.tensor(words, device="cpu")
 
 
-@functools.lru_cache(maxsize=MOST_KEPT)
+@functools.lru_cache(maxsize=MAX_KEPT)
 def _slot(*_: Hashable) -> list[_Plan]:
     """Holds the plan for these circumstances, once there is one."""
     return []

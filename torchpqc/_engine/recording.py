@@ -12,7 +12,7 @@ from torch import Tensor
 from .._runtime.memory import Footprint
 from .._runtime.shapes import Shape
 
-_MOST_STEPS = 500  # More come from many chunks, whose work hides the host's.
+_MAX_STEPS = 500  # More come from many chunks, whose work hides the host's.
 _ARENA, _ARENA_STEP = 0, 256
 
 current: ContextVar["Recording | None"] = ContextVar("torchpqc recording", default=None)
@@ -96,7 +96,7 @@ class Recording:
                     return abandon()
                 operands.append(Operand(*place, tensor.dtype, tensor.shape, tensor.stride()))
         self.steps.append(step)
-        if len(self.steps) > _MOST_STEPS:
+        if len(self.steps) > _MAX_STEPS:
             abandon()
 
     def _locate(self, tensor: Tensor) -> tuple[int, int] | None:

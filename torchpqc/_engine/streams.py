@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .recording import Launch, Operand
 
-MOST_MARKS = 64  # Streams::kMostMarks. A longer plan has many chunks, which each fill the GPU.
+MAX_MARKS = 64  # Streams::kMaxMarks. A longer plan has many chunks, which each fill the GPU.
 
 
 class Placement(NamedTuple):
@@ -28,7 +28,7 @@ def _must_follow(step: Launch, earlier: Launch) -> bool:
 
 
 def place(steps: Sequence[Launch], streams: int) -> list[Placement]:
-    if streams == 1 or len(steps) > MOST_MARKS:
+    if streams == 1 or len(steps) > MAX_MARKS:
         return [Placement(0, [])] * len(steps)
     placements: list[Placement] = []
     done_with: list[set[int]] = []  # For each step, those that are complete when it is.

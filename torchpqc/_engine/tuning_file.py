@@ -15,12 +15,12 @@ from .. import _C
 from .._runtime.devices import hardware
 from .._runtime.files import write_whole
 from .._runtime.methods import is_method, methods
-from .._runtime.settings import DEFAULTS, MOST_STREAMS, Settings
+from .._runtime.settings import DEFAULTS, MAX_STREAMS, Settings
 
 FORMAT, VERSION = "torchpqc-tuning", 1
-MOST_BYTES = 2**22
-MOST_ROWS = 2**62
-_MOST_ENTRIES = 5000  # They fit MOST_BYTES. The oldest go first.
+MAX_BYTES = 2**22
+MAX_ROWS = 2**62
+_MAX_ENTRIES = 5000  # They fit MAX_BYTES. The oldest go first.
 _LOCK_SECONDS = 30
 
 
@@ -79,9 +79,9 @@ def _entry(record: Any) -> Entry:
     chunk, few_states, streams, chosen = _typed(
         record, chunk=(int, float), few_states=int, streams=int, methods=dict
     )
-    if not (2**-10 <= chunk <= 2**10 and few_states >= 0 and 1 <= streams <= MOST_STREAMS):
+    if not (2**-10 <= chunk <= 2**10 and few_states >= 0 and 1 <= streams <= MAX_STREAMS):
         raise ValueError("a setting is out of range")
-    if not 1 <= rows[1] <= rows[0] <= rows[2] <= MOST_ROWS:
+    if not 1 <= rows[1] <= rows[0] <= rows[2] <= MAX_ROWS:
         raise ValueError("a batch is out of range")
     if names[1] == build_key() and not all(map(is_method, chosen, chosen.values())):
         raise ValueError("it names a method that its op does not have")
@@ -101,8 +101,8 @@ def read() -> list[Entry]:
     """Every entry, the oldest first. Raises OSError, or a ValueError that says what is wrong."""
     if not (file := path()).exists():
         return []
-    if not file.is_file() or file.stat().st_size > MOST_BYTES:
-        raise ValueError(f"expected a file of at most {MOST_BYTES >> 20} MiB")
+    if not file.is_file() or file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"expected a file of at most {MAX_BYTES >> 20} MiB")
     try:
         data = json.loads(file.read_bytes())
     except (ValueError, RecursionError):
@@ -134,7 +134,7 @@ def add(entry: Entry) -> None:
             entries = []
             file.replace(file.with_suffix(".unreadable"))
         entries = [*(older for older in entries if not entry.replaces(older)), entry]
-        lines = ",\n".join(json.dumps(_record(each)) for each in entries[-_MOST_ENTRIES:])
+        lines = ",\n".join(json.dumps(_record(each)) for each in entries[-_MAX_ENTRIES:])
         text = f'{{"format": "{FORMAT}", "version": {VERSION}, "entries": [\n{lines}\n]}}\n'
         write_whole(file, text.encode(), mode=0o644, overwrite=True)
     forget()

@@ -14,9 +14,9 @@ from .secrets import Wiping, scratch
 from .shapes import Shape, broadcast, unexpanded
 
 SHAPES_ONLY = "shapes only"  # The method of a fake kernel.
-MOST_ROW_BYTES = 2**28
-_MOST_ROWS = 2**31 - 1
-_MOST_PARTS = 4
+MAX_ROW_BYTES = 2**28
+_MAX_ROWS = 2**31 - 1
+_MAX_PARTS = 4
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -83,7 +83,7 @@ class Call:
     ) -> Tensor:
         """The caller's `out`, or a new tensor, which a KEM wipes unless it is public."""
         shape = self.batch + row
-        if self.method is not SHAPES_ONLY and math.prod(self.batch) > _MOST_ROWS:
+        if self.method is not SHAPES_ONLY and math.prod(self.batch) > _MAX_ROWS:
             raise ValueError(f"{self.op}: expected at most 2^31 - 1 rows, got {list(self.batch)}")
         if out is not None:
             self._check_kind("out", out, dtype)
@@ -160,8 +160,8 @@ class Call:
 
 
 def require_parts(op: str, parts: Sequence[Tensor]) -> None:
-    if not 1 <= len(parts) <= _MOST_PARTS:
-        raise ValueError(f"{op}: parts: expected 1 to {_MOST_PARTS} tensors, got {len(parts)}")
+    if not 1 <= len(parts) <= _MAX_PARTS:
+        raise ValueError(f"{op}: parts: expected 1 to {_MAX_PARTS} tensors, got {len(parts)}")
 
 
 def take_parts(op: str, method: str | None, parts: Sequence[Tensor]) -> tuple[Call, int]:

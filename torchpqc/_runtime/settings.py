@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-MOST_STREAMS = 4  # As in csrc/runtime/streams.h.
+MAX_STREAMS = 4  # As in csrc/runtime/streams.h.
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Settings:
     # 5.2 us, a pair 3.5 us up to 8,448 states, and warps 2.6 us for 512 and 4.6 us for 2,048.
     few_states: int = 1680
     # The streams of a GPU on which independent kernels run side by side.
-    streams: int = MOST_STREAMS
+    streams: int = MAX_STREAMS
     # Pairs of an op and its method, for those that do not take "native".
     methods: tuple[tuple[str, str], ...] = ()
 

@@ -16,7 +16,7 @@ from .scheme import Check, Scheme, Step, empty_rows, secret_rows, split, tempora
 
 BITS = 256  # Of a message, each with an encryption of its own.
 _PIECE_BYTES = 512
-_MOST_STREAMS = 128  # For one vector of noise.
+_MAX_STREAMS = 128  # For one vector of noise.
 
 
 class Params(NamedTuple):
@@ -106,7 +106,7 @@ class Lwe(Scheme):
 
     def stream(self, seed: Tensor, second: bool) -> Tensor:
         """Four bytes for each entry of one of the two vectors of a seed."""
-        count, first = min(self.n // 32, _MOST_STREAMS), _MOST_STREAMS * second
+        count, first = min(self.n // 32, _MAX_STREAMS), _MAX_STREAMS * second
         return ops.prf(seed, count=count, length=4 * self.n // count, first=first).flatten(-2)
 
     def hash_key(self, pk: Tensor) -> Tensor:

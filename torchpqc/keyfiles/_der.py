@@ -11,7 +11,7 @@ from functools import cache
 from itertools import count
 
 from ..base import KEM
-from ._format import MOST_BLOCK_BYTES, OIDS, Fault, Key, field_bytes
+from ._format import MAX_BLOCK_BYTES, OIDS, Fault, Key, field_bytes
 
 _FORMS = [("public_key",), ("seed",), ("secret_key",), ("seed", "secret_key")]
 _SEQUENCE = 0x30
@@ -61,8 +61,8 @@ def _size(data: memoryview) -> int:
         raise Fault("damaged, or not a key: it does not start as a DER SEQUENCE")
     header = 2 + max(data[1] - 0x80, 0)
     size = header + (data[1] if header == 2 else int.from_bytes(data[2:header]))
-    if size > MOST_BLOCK_BYTES:
-        raise Fault(f"too large: a key takes at most {MOST_BLOCK_BYTES:,} bytes")
+    if size > MAX_BLOCK_BYTES:
+        raise Fault(f"too large: a key takes at most {MAX_BLOCK_BYTES:,} bytes")
     if size > len(data):
         raise Fault(f"truncated: its DER ends early, after {len(data)} bytes")
     return size

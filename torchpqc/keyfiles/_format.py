@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from ..base import KEM, as_kem
 
-MOST_FILE_BYTES = 64 << 20
-MOST_BLOCKS = 100_000  # A seed of 86 bytes grows 55-fold, so the size alone does not bound memory.
-MOST_BLOCK_BYTES = 16 << 10  # Of DER. The largest key, with its public key, takes under 5 KiB.
+MAX_FILE_BYTES = 64 << 20
+MAX_BLOCKS = 100_000  # A seed of 86 bytes grows 55-fold, so the size alone does not bound memory.
+MAX_BLOCK_BYTES = 16 << 10  # Of DER. The largest key, with its public key, takes under 5 KiB.
 
 OIDS = {
     "ML-KEM-512": "2.16.840.1.101.3.4.4.1",
@@ -17,7 +17,7 @@ OIDS = {
 PUBLIC_LABEL, SECRET_LABEL = "PUBLIC KEY", "PRIVATE KEY"
 
 TOO_LARGE = (
-    f"a key file holds at most {MOST_FILE_BYTES >> 20} MiB and {MOST_BLOCKS:,} blocks. "
+    f"a key file holds at most {MAX_FILE_BYTES >> 20} MiB and {MAX_BLOCKS:,} blocks. "
     "Keep larger batches in safetensors"
 )
 ENCRYPTED = "the key is encrypted. Decrypt it first, with `openssl pkey` or cryptography"

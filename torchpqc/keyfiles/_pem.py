@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import _base64
-from ._format import ENCRYPTED, MOST_BLOCK_BYTES, PUBLIC_LABEL, SECRET_LABEL, Fault
+from ._format import ENCRYPTED, MAX_BLOCK_BYTES, PUBLIC_LABEL, SECRET_LABEL, Fault
 from ._scratch import Array, Scratch, as_array
 
 _LINE = 64
@@ -78,8 +78,8 @@ def decode(label: str, body: memoryview, scratch: Scratch) -> memoryview:
     with Scratch() as local:
         text = as_array(body)
         text = local.array(text[text > ord(" ")])
-        if len(text) > _base64.encoded_size(MOST_BLOCK_BYTES):
-            raise Fault(f"too large: a key takes at most {MOST_BLOCK_BYTES:,} bytes")
+        if len(text) > _base64.encoded_size(MAX_BLOCK_BYTES):
+            raise Fault(f"too large: a key takes at most {MAX_BLOCK_BYTES:,} bytes")
         padding = 0
         while padding < min(2, len(text)) and text[-1 - padding] == _base64.PADDING:
             padding += 1

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from . import _der, _pem
-from ._format import MOST_BLOCKS, MOST_FILE_BYTES, TOO_LARGE, Fault, Key
+from ._format import MAX_BLOCKS, MAX_FILE_BYTES, TOO_LARGE, Fault, Key
 from ._scratch import Scratch
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -29,7 +29,7 @@ def name_of(source: Source) -> str:
 
 
 def _require_size(size: int) -> None:
-    if size > MOST_FILE_BYTES:
+    if size > MAX_FILE_BYTES:
         raise Fault(f"too large: {TOO_LARGE}")
 
 
@@ -63,7 +63,7 @@ def _contents(source: Source, scratch: Scratch) -> bytearray:
             filled += count
             _require_size(filled)
             if filled == len(data):
-                data = memoryview(_copy(data, min(4 * filled, MOST_FILE_BYTES + 1), local))
+                data = memoryview(_copy(data, min(4 * filled, MAX_FILE_BYTES + 1), local))
         return _copy(data[:filled], filled, scratch)
 
 
@@ -87,7 +87,7 @@ def read_keys(source: Source, scratch: Scratch) -> dict[str, Key]:
     keys: dict[str, Key] = {}
     data, skipped = _contents(source, scratch), ""
     for number, (place, label, body) in enumerate(_blocks(data, scratch), 1):
-        if number > MOST_BLOCKS:
+        if number > MAX_BLOCKS:
             raise Fault(f"{place}: too many blocks: {TOO_LARGE}")
         if label is not None and not _pem.holds_key(label):
             skipped = skipped or f"{place} is labelled {label}"

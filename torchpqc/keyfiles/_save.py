@@ -14,8 +14,8 @@ from ..families import SCHEMES
 from . import _der, _pem
 from ._checks import Checks
 from ._format import (
-    MOST_BLOCKS,
-    MOST_FILE_BYTES,
+    MAX_BLOCKS,
+    MAX_FILE_BYTES,
     PUBLIC_LABEL,
     SECRET_LABEL,
     TOO_LARGE,
@@ -62,7 +62,7 @@ def _dump(kem: KEM | str, fields: dict[str, Tensor], encoding: Encoding) -> byte
     count, layout = _count(kem, fields), _der.layouts()[kem.name, tuple(fields)]
     label = PUBLIC_LABEL if "public_key" in fields else SECRET_LABEL
     size = _pem.block_size(label, len(layout.der)) if encoding == "pem" else len(layout.der)
-    if count > (most := min(MOST_BLOCKS, MOST_FILE_BYTES // size)):
+    if count > (most := min(MAX_BLOCKS, MAX_FILE_BYTES // size)):
         raise ValueError(
             f"{next(iter(fields))}: expected at most {most:,} such keys, got {count:,}: {TOO_LARGE}"
         )

@@ -12,7 +12,7 @@ from torch import Tensor, uint8
 from .._runtime.call import Call
 from .._runtime.library import op
 
-MOST_BITS = 2**16
+MAX_BITS = 2**16
 # In the order of Gf2Method, which ends with the default.
 CUDA_METHODS = ("karatsuba0", "karatsuba1", "karatsuba2", "karatsuba3", "software", "tensor_bits")
 _METHODS = (*CUDA_METHODS, "triton")
@@ -24,7 +24,7 @@ def vector_bytes(n: int) -> int:
 
 def _factors(op: str, method: str | None, a: Tensor, b: Tensor, n: int) -> Call:
     call = Call(op, method, a)
-    size = vector_bytes(call.integer("n", n, 1, MOST_BITS))
+    size = vector_bytes(call.integer("n", n, 1, MAX_BITS))
     call.input("a", a, uint8, size)
     call.input("b", b, uint8, size)
     return call
@@ -75,7 +75,7 @@ def spare_bits_clear(
 ) -> Tensor:
     """Whether a row of vectors, end to end, has only zeros in their spare bits: bool [...]."""
     call = Call("spare_bits_clear", method, data)
-    size = vector_bytes(call.integer("n", n, 1, MOST_BITS))
+    size = vector_bytes(call.integer("n", n, 1, MAX_BITS))
     call.multiple("data", call.input("data", data, uint8, None), size)
     out = call.output(out, torch.bool)
     call.launch("spare_bits_clear", n)

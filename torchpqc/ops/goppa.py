@@ -15,7 +15,7 @@ from .gf2 import vector_bytes
 _VALUES, _WEIGHTS, _ROOTS = range(3)  # As in Evaluate::Result.
 
 
-def _most_errors(call: Call, m: int) -> int:
+def _max_errors(call: Call, m: int) -> int:
     return 1 << (call.integer("m", m, 12, 13) - 6)
 
 
@@ -28,7 +28,7 @@ def _elements(call: Call, name: str, rows: Tensor, most: int, each: int = 2) -> 
 
 
 def _evaluate(call: Call, name: str, f: Tensor, m: int, result: int, out: Tensor | None) -> Tensor:
-    _elements(call, name, f, _most_errors(call, m) * (2 if result == _VALUES else 1))
+    _elements(call, name, f, _max_errors(call, m) * (2 if result == _VALUES else 1))
     out = call.output(out, uint8, *([] if result == _ROOTS else [m]), 2 ** (m - 3))
     call.launch("goppa_evaluate", m, result)
     return out
@@ -48,7 +48,7 @@ def additive_fft_transposed(
 ) -> Tensor:
     """The sum of value(x) x^i over all x, for i below a count of up to 2^(m - 5)."""
     call = Call("additive_fft_transposed", method, values)
-    call.integer("count", count, 1, 2 * _most_errors(call, m))
+    call.integer("count", count, 1, 2 * _max_errors(call, m))
     call.input("values", values, uint8, m, 2 ** (m - 3))
     out = call.output(out, uint8, 2 * count)
     call.launch("goppa_power_sums", m)
@@ -75,7 +75,7 @@ def goppa_syndrome(
 ) -> Tensor:
     """2t elements: the transposed FFT of the weights where a word, [..., 2^m / 8], has ones."""
     call = Call("goppa_syndrome", method, weights)
-    call.integer("t", t, 1, _most_errors(call, m))
+    call.integer("t", t, 1, _max_errors(call, m))
     call.input("weights", weights, uint8, m, 2 ** (m - 3))
     call.input("word", word, uint8, 2 ** (m - 3))
     out = call.output(out, uint8, 4 * t)
@@ -92,7 +92,7 @@ def berlekamp_massey(
     That of a syndrome has the errors as its roots.
     """
     call = Call("berlekamp_massey", method, sequence)
-    t = _elements(call, "sequence", sequence, _most_errors(call, m), each=4)
+    t = _elements(call, "sequence", sequence, _max_errors(call, m), each=4)
     out = call.output(out, uint8, 2 * t)
     call.launch("goppa_recurrence", m)
     return out
@@ -151,7 +151,7 @@ def power_terms(
     irreducible, `berlekamp_massey` of the result is the minimal polynomial of beta.
     """
     call = Call("power_terms", method, beta)
-    t = _elements(call, "beta", beta, _most_errors(call, m))
+    t = _elements(call, "beta", beta, _max_errors(call, m))
     if call.integer("taps", taps, 0, 2 ** min(t, 32) - 1) % 2:
         raise ValueError(f"power_terms: taps: expected bit 0 to be left to constant, got {taps}")
     call.integer("constant", constant, 0, 2**m - 1)
@@ -169,7 +169,7 @@ def parity_checks(
     A monic g and [..., 2n] give [..., m t, ceil(n / 8)].
     """
     call = Call("parity_checks", method, g)
-    t = _elements(call, "g", g, _most_errors(call, m))
+    t = _elements(call, "g", g, _max_errors(call, m))
     n = _elements(call, "places", places, 2**m)
     out = call.output(out, uint8, m * t, vector_bytes(n))
     call.launch("goppa_parity_checks", m, t, n)

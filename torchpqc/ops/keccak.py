@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, uint8
 
-from .._runtime.call import MOST_ROW_BYTES, Call, take_parts
+from .._runtime.call import MAX_ROW_BYTES, Call, take_parts
 from .._runtime.library import op
 
 _METHODS = ("thread", "warp", "pair")  # In the order of Sponge::Spread.
@@ -47,7 +47,7 @@ def _sponge(
     rate, pad = function
     head = (0, 0) if prefix is None else (call.integer("prefix", prefix, 0, 255), 1)
     tail = message_tail(call, suffix, pad)
-    out = call.output(out, uint8, call.integer("length", length, 0, MOST_ROW_BYTES))
+    out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
     call.launch("sponge", rate, *head, *tail, 0, _spread(call, 1))
     return out
 
@@ -120,7 +120,7 @@ def prf(
     call.input("seed", seed, uint8, None)
     call.integer("first", first, 0, 255)
     call.integer("count", count, 1, 256 - first)
-    out = call.output(out, uint8, count, call.integer("length", length, 0, MOST_ROW_BYTES // count))
+    out = call.output(out, uint8, count, call.integer("length", length, 0, MAX_ROW_BYTES // count))
     rate, pad = _SHAKE256
     call.launch("sponge", rate, 0, 0, first | pad << 8, 2, count, _spread(call, count))
     return out

@@ -7,23 +7,21 @@ import functools
 
 from torch import Tensor, uint8
 
-from .._runtime.call import MOST_ROW_BYTES, SHAPES_ONLY, Call
+from .._runtime.call import MAX_ROW_BYTES, SHAPES_ONLY, Call
 from .._runtime.library import op
 from .._runtime.secrets import Wiping
-from .gf2 import MOST_BITS, vector_bytes
+from .gf2 import MAX_BITS, vector_bytes
 
 # In the order of Syndrome::Method, which ends with the default.
 _CUDA_METHODS = ("streaming", "tensor_bits")
 SPARE_COLUMNS = 32
-_MOST_INVERTED = 2048
+_MAX_INVERTED = 2048
 
 
 def _height(call: Call, matrix: Tensor, width: int) -> int:
-    size = vector_bytes(call.integer("width", width, 1, MOST_BITS))
+    size = vector_bytes(call.integer("width", width, 1, MAX_BITS))
     height = call.input("matrix", matrix, uint8, None, size)
-    return call.integer(
-        "matrix: height", height, 1, min(MOST_ROW_BYTES // size // 8 * 8, MOST_BITS)
-    )
+    return call.integer("matrix: height", height, 1, min(MAX_ROW_BYTES // size // 8 * 8, MAX_BITS))
 
 
 @op(
@@ -93,7 +91,7 @@ def gf2_inverse(
     While it runs, each matrix needs room for itself and the identity, and at least 2 KiB.
     """
     call = Call("gf2_inverse", method, matrix)
-    height = call.integer("matrix: height", _height(call, matrix, width), 1, _MOST_INVERTED)
+    height = call.integer("matrix: height", _height(call, matrix, width), 1, _MAX_INVERTED)
     spare = bool(width != height)
     if spare and (width != height + SPARE_COLUMNS or height < SPARE_COLUMNS):
         raise ValueError(

@@ -7,18 +7,18 @@ import functools
 
 from torch import Tensor, int8, int32, uint8
 
-from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
 from .residues import require_modulus
 
-_MOST_SIDE, _MOST_FRODO_SIDE = 2**17, 2**13
+_MAX_SIDE, _MAX_FRODO_SIDE = 2**17, 2**13
 _SOURCES = ("stored", "uniform", "frodo_shake", "frodo_aes")  # As in Source.
 
 
 def _require_sides(call: Call, name: str, height: int, width: int, entry_bytes: int) -> None:
-    call.integer(f"{name}: rows", height, 1, _MOST_SIDE)
-    call.integer(f"{name}: columns", width, 1, _MOST_SIDE)
-    if height * width * entry_bytes > MOST_ROW_BYTES:
+    call.integer(f"{name}: rows", height, 1, _MAX_SIDE)
+    call.integer(f"{name}: columns", width, 1, _MAX_SIDE)
+    if height * width * entry_bytes > MAX_ROW_BYTES:
         raise ValueError(f"{call.op}: {name}: expected at most 256 MiB, got {height} by {width}")
 
 
@@ -45,7 +45,7 @@ def _source(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str
             f"{call.op}: generator: expected one of {', '.join(offered)}, got {generator!r}"
         )
     uniform = generator == "uniform"
-    step, most = (64, _MOST_SIDE) if uniform else (8, _MOST_FRODO_SIDE)
+    step, most = (64, _MAX_SIDE) if uniform else (8, _MAX_FRODO_SIDE)
     name = "n" if call.op == "frodo_matrix" else "small: columns"
     if call.integer(name, n, step, most) % step:
         raise ValueError(

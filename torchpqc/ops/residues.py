@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, int8, int32, uint8
 
-from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
 
-_MOST_RESIDUES, _MOST_THRESHOLDS = 2**26, 32
+_MAX_RESIDUES, _MAX_THRESHOLDS = 2**26, 32
 
 
 def residue_bits(q: int) -> int:
@@ -24,7 +24,7 @@ def require_modulus(call: Call, q: int) -> int:
     return residue_bits(call.integer("q", q, 2, 65537))
 
 
-def _packed(call: Call, name: str, data: Tensor, q: int, most: int = _MOST_RESIDUES) -> int:
+def _packed(call: Call, name: str, data: Tensor, q: int, most: int = _MAX_RESIDUES) -> int:
     """Takes an operand, and returns how many residues it has."""
     eights = call.multiple(name, call.input(name, data, uint8, None), require_modulus(call, q))
     return call.integer(f"{name}: residues in a row", 8 * eights, 0, most)
@@ -50,11 +50,11 @@ def sample_table(
     call = Call("sample_table", method, data)
     if word_bytes not in (2, 4):
         raise ValueError(f"sample_table: word_bytes: expected 2 or 4, got {word_bytes}")
-    call.integer("table: entries", len(table), 0, _MOST_THRESHOLDS)
+    call.integer("table: entries", len(table), 0, _MAX_THRESHOLDS)
     for entry in table:
         call.integer("table", entry, 0, 2 ** (8 * word_bytes - 1) - 1)
     size = call.integer(
-        "data: bytes in a row", call.input("data", data, uint8, None), 0, MOST_ROW_BYTES
+        "data: bytes in a row", call.input("data", data, uint8, None), 0, MAX_ROW_BYTES
     )
     count = call.multiple("data", size, word_bytes)
     out = call.output(out, uint8, 2 * count) if as_bytes else call.output(out, int8, count)
@@ -78,7 +78,7 @@ def pack_noisy(
     """
     call = Call("pack_noisy", method, values)
     bits, count = require_modulus(call, q), call.input("values", values, int32, None)
-    if call.integer("values: residues in a row", count, 8, _MOST_RESIDUES) % 8:
+    if call.integer("values: residues in a row", count, 8, _MAX_RESIDUES) % 8:
         raise ValueError(f"pack_noisy: values: expected a multiple of 8 in a row, got {count}")
     call.input("noise", noise, int8, count)
     size = call.integer(

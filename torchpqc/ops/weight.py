@@ -7,12 +7,12 @@ import math
 
 from torch import Tensor, uint8
 
-from .._runtime.call import MOST_ROW_BYTES, Call
+from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
-from .gf2 import MOST_BITS
+from .gf2 import MAX_BITS
 from .keccak import message_tail
 
-_MOST_WEIGHT = 160
+_MAX_WEIGHT = 160
 
 
 def padded_bytes(n: int) -> int:
@@ -20,8 +20,8 @@ def padded_bytes(n: int) -> int:
 
 
 def _check_sizes(call: Call, n: int, weight: int) -> None:
-    call.integer("n", n, 1, MOST_BITS)
-    call.integer("weight", weight, 1, min(n, _MOST_WEIGHT))
+    call.integer("n", n, 1, MAX_BITS)
+    call.integer("weight", weight, 1, min(n, _MAX_WEIGHT))
 
 
 @op("(Tensor seed, int n, int weight, *, int? suffix=None, str? method=None) -> Tensor")
@@ -73,7 +73,7 @@ def fixed_weight(
     call = Call("fixed_weight", method, attempts)
     _check_sizes(call, n, weight)
     count = call.input("attempts", attempts, uint8, None, weight * (4 if n & (n - 1) else 2))
-    call.integer("attempts: count", count, 1, MOST_ROW_BYTES)
+    call.integer("attempts: count", count, 1, MAX_ROW_BYTES)
     out = call.output(out, uint8, padded_bytes(n))
     call.launch("sample_error", n, weight, count)
     return out

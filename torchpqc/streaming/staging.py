@@ -17,7 +17,7 @@ from .._runtime.shapes import Shape
 Compute = Callable[[Sequence[Tensor], Shape], Sequence[Tensor]]
 
 _SLOTS = 3  # One piece goes up, one is computed and one comes down.
-_PIECES, _LEAST_BYTES, _MOST_BYTES = 24, 16 << 20, 128 << 20
+_PIECES, _MIN_BYTES, _MAX_BYTES = 24, 16 << 20, 128 << 20
 
 
 def piece_bytes(total: float) -> float:
@@ -25,7 +25,7 @@ def piece_bytes(total: float) -> float:
 
     Yet each must fill the GPU, and outlast the host's work for the next.
     """
-    return min(max(total / _PIECES, _LEAST_BYTES), _MOST_BYTES)
+    return min(max(total / _PIECES, _MIN_BYTES), _MAX_BYTES)
 
 
 @functools.cache

@@ -91,7 +91,7 @@ def tune(
             results[name], settings = Search(trial, goal, clock, triton).run()
             if save:
                 batch = results[name].after.batch
-                most = tuning_file.MOST_ROWS if goal.saturates else batch * _REACH
+                most = tuning_file.MAX_ROWS if goal.saturates else batch * _REACH
                 key = tuning_file.device_key(device), tuning_file.build_key(), kem.name, name
                 rows = batch, max(batch // _REACH, 1), most
                 tuning_file.add(tuning_file.Entry(*key, trial.one_key, *rows, settings))

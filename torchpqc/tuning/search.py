@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from .._runtime.methods import methods
-from .._runtime.settings import DEFAULTS, MOST_STREAMS, Settings
+from .._runtime.settings import DEFAULTS, MAX_STREAMS, Settings
 from .objectives import Measurement, Objective
 from .report import Tuned
 from .trials import Trial
@@ -26,7 +26,7 @@ _RUNG_SAMPLES = 3
 _LADDER_ENDS, _SEARCH_ENDS = 0.45, 0.88  # Shares of the time. The rest is for the report.
 # A batch must be quick enough for this many calls, and so many more for each change of a setting.
 _CALLS, _CALLS_FOR_A_CHANGE = 100, 20
-_LEAST_EXCHANGES = 8  # With no time for these, nothing is searched.
+_MIN_EXCHANGES = 8  # With no time for these, nothing is searched.
 _CHUNKS = {"cuda": (1 / 2, 1 / 4, 1 / 16, 1 / 64), "cpu": (1 / 2, 2, 1 / 4, 4, 16)}
 
 
@@ -65,7 +65,7 @@ class Search:
         self.complete = True  # Whether time allowed every duel.
 
     def run(self) -> tuple[Tuned, Settings]:
-        if not self.clock.fits(_LEAST_EXCHANGES * self.trial.exchanges.seconds):
+        if not self.clock.fits(_MIN_EXCHANGES * self.trial.exchanges.seconds):
             only = self.trial.once()
             return Tuned(only, only, only, "", complete=False), DEFAULTS
         changes = list(self.changes())
@@ -135,7 +135,7 @@ class Search:
                 if name not in self.skipped | futile:
                     yield method(op, name)
         if device.type == "cuda":
-            yield from (setting("streams", streams) for streams in range(1, MOST_STREAMS))
+            yield from (setting("streams", streams) for streams in range(1, MAX_STREAMS))
             for factor in (2, 1 / 2, 4, 1 / 4, 16):
                 yield setting("few_states", int(DEFAULTS.few_states * factor))
         yield from (setting("chunk", chunk) for chunk in _CHUNKS[device.type])

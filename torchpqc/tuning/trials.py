@@ -19,10 +19,10 @@ from .objectives import Measurement
 
 TUNABLE = ("keygen", "encapsulate", "decapsulate")
 
-_MOST_DISTINCT = 61  # A prime, so that rows which change places show.
+_MAX_DISTINCT = 61  # A prime, so that rows which change places show.
 _SHARE_FOR_SETUP = 0.03
-_LEAST_SECONDS = 0.002  # Of the calls that give one throughput.
-_MOST_BYTES = {"cuda": 2**32, "cpu": 2**28}  # Of a batch's inputs and results.
+_MIN_SECONDS = 0.002  # Of the calls that give one throughput.
+_MAX_BYTES = {"cuda": 2**32, "cpu": 2**28}  # Of a batch's inputs and results.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Exchanges:
         self.seconds = self._make(1)  # For one.
         if self.seconds < seconds * _SHARE_FOR_SETUP * 10:  # Again, without a first call's cost.
             self.seconds = self._make(1)
-        if (rows := min(int(seconds * _SHARE_FOR_SETUP / self.seconds), _MOST_DISTINCT)) > 1:
+        if (rows := min(int(seconds * _SHARE_FOR_SETUP / self.seconds), _MAX_DISTINCT)) > 1:
             self._make(rows)
 
     def _make(self, rows: int) -> float:
@@ -107,7 +107,7 @@ class Trial:
         self._inputs_of: dict[int, list[Tensor]] = {}
 
     def most_rows(self) -> int:
-        most = _MOST_BYTES[self.device.type]
+        most = _MAX_BYTES[self.device.type]
         if self.device.type == "cuda":
             most = min(most, torch.cuda.mem_get_info(self.device)[0] // 8)
         own = (*self._rows[self.one_key :], *self._expected)
@@ -184,7 +184,7 @@ class Trial:
         call = self._call(batch)
         with Using(settings):
             latency = each = _time(call, self.device)
-            if (times := math.ceil(_LEAST_SECONDS / latency)) > 1:
+            if (times := math.ceil(_MIN_SECONDS / latency)) > 1:
                 each = _time(call, self.device, times)
                 latency = sorted([latency, _time(call, self.device), _time(call, self.device)])[1]
         return Measurement(batch, latency, batch / each)
