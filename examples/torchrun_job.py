@@ -31,6 +31,7 @@ def main() -> None:
     dist.all_reduce(agreed)
     if dist.get_rank() == 0:
         print(f"{int(agreed)} of {ROWS} exchanges agree, in a job of size {mesh.size()}")
+    dist.barrier()  # Gloo can abort a process that exits while a collective winds down.
     dist.destroy_process_group()
 
 

@@ -92,7 +92,7 @@ def test_random_bytes_decapsulate_as_in_pqcrypto(kem, device):
 def test_only_rows_that_fail_try_again(kem, device):
     seeds, scheme = seeded((6,), 32, device), SCHEMES[kem.name]
     with (
-        mock.patch("torchpqc.chunks.scratch_budget", return_value=2**28),
+        mock.patch("torchpqc._engine.chunks.scratch_budget", return_value=2**28),
         mock.patch.object(scheme, "attempt", wraps=scheme.attempt) as attempt,
     ):
         pk, sk = kem.keygen_from_seed(seeds)

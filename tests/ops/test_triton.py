@@ -13,7 +13,7 @@ from unittest import mock
 import triton
 from triton.backends.compiler import GPUTarget
 from torchpqc import ops
-from torchpqc.ops import _methods
+from torchpqc._runtime import methods as _methods
 from tests.support.cases import BY_OP
 
 driver = mock.Mock()

@@ -1,4 +1,4 @@
-"""What each rank of tests/engine/test_distributed.py runs. The scenarios hold for any number of ranks."""
+"""What each rank of test_distributed.py runs. The scenarios hold for any number of ranks."""
 
 import contextlib
 import datetime
