@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 CSRC = ROOT / "csrc"
 # The only sources that include the headers of torch and of Python.
-TORCH_SOURCE, PYTHON_SOURCE = CSRC / "runtime" / "library.cpp", CSRC / "runtime" / "module.cpp"
+TORCH_SOURCE, PYTHON_SOURCE = CSRC / "runtime" / "libtorch.cpp", CSRC / "runtime" / "module.cpp"
 
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 CXX_FLAGS = ["-std=c++20", "-O3", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-Wall"]

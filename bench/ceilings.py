@@ -58,51 +58,51 @@ def of(device: torch.device) -> dict[str, Limit]:
     return limits
 
 
-def _matrix_permutations(source: int, n: int) -> int:
-    """As in `Source`. No unit stands for AES."""
-    return {1: n * n // 64, 2: n * math.ceil(2 * n / 168)}.get(source, 0)
+def _matrix_permutations(source: str, n: int) -> int:
+    """No unit stands for AES."""
+    return {"uniform": n * n // 64, "frodo_shake": n * math.ceil(2 * n / 168)}.get(source, 0)
 
 
 def demands(
-    kernel: str, outputs: Sequence[Tensor], inputs: Sequence[Tensor], params: Sequence[int]
+    kernel: str, outputs: Sequence[Tensor], inputs: Sequence[Tensor], params: dict[str, Any]
 ) -> Iterator[tuple[str, float]]:
     """What a launch cannot do without. Work that has no ceiling of its own counts as none."""
     out = outputs[0]
     length = out.shape[-1] if out.dim() else 1
     lines = out.numel() // max(length, 1)
     match kernel, params:
-        case "syndrome", (height, width, *_):
+        case "syndrome", {"height": height, "width": width}:
             yield "1-bit mma", lines * height * width
             yield "memory", unexpanded(inputs[0], 2).numel()
-        case "sponge", (rate, _, head, _, tail, *_):
-            message = head + sum(part.shape[-1] for part in inputs) + tail
+        case "sponge", {"rate": rate, "head": head, "tail": tail}:
+            message = len(head) + sum(part.shape[-1] for part in inputs) + len(tail)
             yield "Keccak", lines * (math.ceil(message / rate) + math.ceil(length / rate) - 1)
         case "random_rows", _:
             yield "Keccak", lines * math.ceil(length / 136)
         case "sample_uniform", _:
             yield "Keccak", 3 * lines
-        case "sample_weight_pair", (_, weight, _):
+        case "sample_weight_pair", {"weight": weight}:
             yield "Keccak", lines * 3 * weight / 136
-        case "sample_error", (n, weight, 0):
+        case "sample_error", {"n": n, "weight": weight, "attempts": 0}:
             attempts = math.exp(weight * (weight - 1) / 2 / n)  # Until no place repeats.
             yield "Keccak", lines * attempts * math.ceil(weight * (4 if n & n - 1 else 2) / 136)
-        case "frodo_matrix", (source, n):
+        case "frodo_matrix", {"source": source, "n": n}:
             yield "Keccak", lines // n * _matrix_permutations(source, n)
-        case "matmul_mod", (source, _, height, depth, width, _):
+        case "matmul_mod", {"source": source, "lines": height, "depth": depth, "width": width}:
             yield "Keccak", out.numel() // (height * width) * _matrix_permutations(source, depth)
             yield "int8 mma", 2 * out.numel() * depth
-        case "gf2_mul", (n, _):
+        case "gf2_mul", {"n": n}:
             yield "clmad", lines * 2 * (n / 64) ** 2 * (3 / 4) ** 3
-        case "gf2_inverse", (height, _):
+        case "gf2_inverse", {"height": height}:
             yield "1-bit mma", lines * height**2
-        case "goppa_evaluate", (m, _):
+        case "goppa_evaluate", {"m": m}:
             terms = inputs[0].shape[-1] // 2
             yield "logic", inputs[0].numel() / terms / 2 * 2 ** (m - 1) * math.log2(terms) * m**2
-        case "goppa_power_sums", (m,):
+        case "goppa_power_sums", {"m": m}:
             yield "logic", lines * 2 ** (m - 1) * math.log2(length // 2) * m**2
-        case "goppa_recurrence", (m,):
+        case "goppa_recurrence", {"m": m}:
             yield "logic", lines * length**2 * m**2
-        case "goppa_parity_checks", (m, _, n):
+        case "goppa_parity_checks", {"m": m, "columns": n}:
             yield "logic", lines * n * m
 
 
@@ -113,10 +113,10 @@ class Launch(NamedTuple):
 
 
 def launches(call: Callable[[], Any]) -> list[Launch]:
-    """Makes the call one kernel at a time, without a plan."""
+    """Makes the call one kernel at a time."""
     found, launch = [], native.launch
 
-    def watched(kernel: str, outputs: Any, inputs: Any = (), params: Any = (), *rest: Any) -> int:
+    def watched(kernel: str, outputs: Any, inputs: Any = (), params: Any = None, *rest: Any) -> int:
         if (device := outputs[0].device).type == "cuda":
             torch.cuda._sleep(_HEAD_START)
         seconds, unusable = clock.once(
@@ -128,7 +128,7 @@ def launches(call: Callable[[], Any]) -> list[Launch]:
 
     with (
         mock.patch.object(native, "launch", watched),
-        mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
+        mock.patch.object(plans, "get", plans.get_stepwise),
     ):
         call()
     return found

@@ -22,7 +22,7 @@ class Effort(NamedTuple):
 FULL, QUICK = Effort(9, 1), Effort(3, 0.1)
 effort = ContextVar("effort", default=FULL)
 
-_WARM_UPS = 2  # The first records a plan, and the second replays it.
+_WARM_UPS = 2  # The first traces a plan, and the second finds the allocator ready.
 _ENOUGH_SECONDS = {"cuda": 0.02, "cpu": 0.15}
 
 

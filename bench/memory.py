@@ -1,7 +1,11 @@
-"""The scratch of an operation: its peak in torch's allocator, less its inputs and results."""
+"""The memory of an operation, and of the process."""
 
+import ctypes
+import gc
 import itertools
+import resource
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +15,7 @@ from torchpqc._runtime.shapes import as_tuple
 
 
 def scratch(call: Callable[[], Any], device: torch.device) -> int:
+    """The peak in torch's allocator, less the inputs and the results."""
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
@@ -23,3 +28,24 @@ def scratch(call: Callable[[], Any], device: torch.device) -> int:
         events = sorted(trace.kineto_results.events(), key=lambda event: event.start_ns())
         peak = max(itertools.accumulate(e.nbytes() for e in events if e.name() == "[memory]"))
     return peak - sum(tensor.nbytes for tensor in as_tuple(result))
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("others", ctypes.c_size_t * 7),
+        ("in_use", ctypes.c_size_t),
+        ("rest", ctypes.c_size_t * 2),
+    )
+
+
+def host_bytes() -> tuple[int, int]:
+    """Resident, and in use on glibc's heap."""
+    gc.collect()
+    heap, libc = 0, ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        libc.malloc_trim(0)  # Free pages are no growth.
+    if hasattr(libc, "mallinfo2"):
+        libc.mallinfo2.restype = _MallocInfo
+        heap = libc.mallinfo2().in_use
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    return resident, heap

@@ -25,6 +25,8 @@ def shown(figure: Figure) -> str:
     value, unit = figure.value, figure.unit
     if unit in ("t", "%"):
         text = f"{value:.1f}" if unit == "t" else f"{value:.{0 if value >= 0.1 else 1}%}"
+    elif unit == "x":
+        text = f"{value:.2f}"
     elif unit == "B":
         text = (
             f"{_three_digits(value / 2**20)} MiB" if value >= 2**20 else f"{value / 1024:.0f} KiB"

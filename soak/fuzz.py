@@ -16,10 +16,10 @@ import torchpqc
 from bench.primitives import SIZES
 from bench.workloads import EACH_FAMILY
 from torchpqc import keyfiles, ops
-from torchpqc._engine import tuning_file
-from torchpqc._engine.operations import OPERATIONS
+from torchpqc._engine import chunks, tuning_file
 from torchpqc._runtime import native
 from torchpqc._runtime.settings import Settings
+from torchpqc.families.operations import OPERATIONS
 
 from .scope import Outcome, Scope
 
@@ -166,17 +166,19 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
         launches = [call.args for call in spy.call_args_list if call.args[0] != "wipe"]
         kernel, outputs, operands, params, isa = scope.random.choice(launches)
         launch = _with_keywords(functools.partial(native._launch, kernel))
-        arguments = list(outputs), list(operands), list(map(int, params)), isa
+        arguments = list(outputs), list(operands), params, isa
         yield _mutated_calls(scope, f"{case.op}, its kernel", launch, arguments, {})
 
     seeds = scope.bytes(3, 50)
     token = seeds[0, :0].long()
     for kernel in ("wipe", "random_rows"):
         launch = _with_keywords(functools.partial(native._launch, kernel))
-        yield _mutated_calls(scope, kernel, launch, ([seeds], [], [], 0), {})
+        yield _mutated_calls(scope, kernel, launch, ([seeds], [], {}, 0), {})
+    launch = _with_keywords(functools.partial(native._launch, "constant"))
+    yield _mutated_calls(scope, "constant", launch, ([seeds], [], {"bytes": [1] * 50}, 0), {})
     fill = _with_keywords(torch.ops.torchpqc.fill_random_.default)
     yield _mutated_calls(scope, "fill_random_", fill, (token, seeds), {})
-    yield _damaged_plans(scope)
+    yield _misused_plan(scope)
 
     for kem in scope.kems(EACH_FAMILY):
         pk, sk = kem.keygen(2, device=scope.device)
@@ -192,35 +194,34 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
             "message": scope.bytes(2, inner.message_bytes),
             "coins": scope.bytes(2, inner.coins_bytes),
         }
-        for name, op in OPERATIONS.items():
+        prepared = {
+            "public_key": OPERATIONS["prepare_public_key"](kem.name, pk),
+            "secret_key": OPERATIONS["prepare_secret_key"](kem.name, sk),
+        }
+        for name, operation in OPERATIONS.items():
             size = kem.keygen_seed_bytes if "keygen" in name else kem.encapsulation_seed_bytes
             valid["seed"] = scope.bytes(2, size)
             valid["ciphertext"] = (
                 ct[:, : inner.ciphertext_bytes] if name == "hazmat_decrypt" else ct
             )
-            args = tuple(valid[each.name] for each in op._schema.arguments)
-            call = _with_keywords(_within_memory(op))
+            given = valid | prepared if operation.mode.prepared else valid
+            args = tuple(given[each.name] for each in operation.op._schema.arguments)
+            call = _with_keywords(_within_memory(operation.op))
             yield _mutated_calls(
                 scope._replace(scale=scope.scale / 4), f"{kem.name}, {name}", call, args, {}
             )
 
 
-def _damaged_plans(scope: Scope) -> Outcome:
+def _misused_plan(scope: Scope) -> Outcome:
     kem = torchpqc.kem(EACH_FAMILY[0])
     pk = kem.keygen(2, device=scope.device).public_key
-    with mock.patch.object(native, "replay", wraps=native.replay) as spy:
-        for _ in range(2):
-            kem.encapsulate(pk)
-    words, buffers = spy.call_args.args
-
-    def replay(args: Sequence[Any], _: Any) -> None:
-        damaged = words.clone()
-        if args[0][0] is not buffers[0]:  # The first call is the valid one.
-            at = scope.random.randrange(len(words))
-            damaged[at] = max(min(_Mutator(scope).number(int(words[at])), 2**63 - 1), -(2**63))
-        native.replay(damaged, args[0])
-
-    return _mutated_calls(scope, "a plan", replay, (buffers,), {})
+    with mock.patch.object(chunks, "run", wraps=chunks.run) as spy:
+        kem.encapsulate(pk)
+    plan, arguments, batch, keys = spy.call_args.args
+    arena = pk.new_empty(plan.call_bytes + 2 * (plan.key_bytes + plan.row_bytes))
+    run = _with_keywords(lambda *args: plan.native.run(*args, plan.run_step))
+    valid = arena, arguments, list(batch), list(keys), 2, 2, True, True
+    return _mutated_calls(scope, "a plan", run, valid, {})
 
 
 def _within_memory(op: Any) -> Callable[..., Any]:

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from torchpqc import KEM
-from torchpqc._engine import plans, randomness
-from torchpqc._engine import recording as _recording
+from torchpqc._engine import plans
 from torchpqc._runtime import native
 from torchpqc._runtime.secrets import zero
 from torchpqc._runtime.shapes import as_tuple
@@ -58,17 +57,28 @@ def _among(marks: Tensor, buffers: Sequence[Tensor]) -> Tensor:
 
 
 @contextlib.contextmanager
-def _without_wiping() -> Iterator[None]:
-    launch = native.launch
-
-    def skipping(kernel: str, *rest: Any) -> int:
-        return 0 if kernel == "wipe" else launch(kernel, *rest)
-
+def _each_launch(instead: Callable[..., int]) -> Iterator[None]:
     with (
-        mock.patch.object(native, "launch", skipping),
-        mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
+        mock.patch.object(native, "launch", instead),
+        mock.patch.object(plans, "get", plans.get_stepwise),
     ):
         yield
+
+
+@contextlib.contextmanager
+def _without_wiping() -> Iterator[list[Tensor]]:
+    """Also collects a copy of all that a kernel writes."""
+    launch, written = native.launch, list[Tensor]()
+
+    def skipping(kernel: str, outputs: Sequence[Tensor], *rest: Any) -> int:
+        if kernel == "wipe":
+            return 0
+        unusable = launch(kernel, outputs, *rest)
+        written.extend(out.clone(memory_format=torch.contiguous_format) for out in outputs)
+        return unusable
+
+    with _each_launch(skipping):
+        yield written
 
 
 @contextlib.contextmanager
@@ -118,15 +128,15 @@ def _found_after(call: Callable[[], Any], secrets: Tensor) -> int:
 
 def _drawing(seeds: Tensor, call: Callable[[], Any]) -> Any:
     """Makes a call whose draw turns out to be these seeds."""
-    draw, rows = randomness.draw, iter(seeds)
+    launch, rows = native.launch, iter(seeds)
 
-    def known(*args: Any) -> Tensor:
-        _recording.abandon()
-        for row in (drawn := draw(*args)):
+    def known(kernel: str, outputs: Sequence[Tensor], *rest: Any) -> int:
+        unusable = launch(kernel, outputs, *rest)
+        for row in outputs[0] if kernel == "random_rows" else ():
             row.copy_(next(rows))
-        return drawn
+        return unusable
 
-    with mock.patch.object(randomness, "draw", known):
+    with _each_launch(known):
         return call()
 
 
@@ -137,6 +147,7 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
     message, coins = (scope.bytes(rows, n) for n in (hazmat.message_bytes, hazmat.coins_bytes))
     pk, sk = kem.keygen_from_seed(key_seed)
     ct, shared_ct = (kem.encapsulate_from_seed(key, seed).ciphertext for key in (pk, pk[:1]))
+    prepared = kem.prepare_secret_key(sk)
     main: list[Callable[[], Any]] = [
         lambda: _drawing(key_seed, lambda: kem.keygen(rows, device=scope.device)),
         lambda: kem.keygen_from_seed(key_seed),
@@ -144,29 +155,30 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
         lambda: kem.encapsulate_from_seed(pk[:1], seed),
         lambda: kem.decapsulate(sk, ct),
         lambda: kem.decapsulate(sk[:1], shared_ct),
+        lambda: kem.decapsulate(prepared, ct),
     ]
     lesser: list[Callable[[], Any]] = [  # These may have no secret scratch at all.
         lambda: hazmat.encrypt(pk, message, coins),
         lambda: hazmat.decrypt(sk, ct[:, : hazmat.ciphertext_bytes]),
         lambda: kem.check_secret_key(sk),
+        lambda: kem.prepare_secret_key(sk)._rows,
     ]
     # A secret is whatever these calls hold in memory that a stranger with the public keys does not.
     marks = [_telling([key_seed, seed, message, coins])]
     for call in main + lesser:
-        with _without_wiping(), _allocations() as kept:
+        with _without_wiping() as written:
             call()
-        marks.append(_telling(kept))
-    with _without_wiping(), _allocations() as kept:
+        marks.append(_telling(written))
+    with _without_wiping() as written, _allocations() as kept:
         for key in (pk, pk[:1]):
             kem.encapsulate_from_seed(key, other)
     candidates = torch.cat(marks).unique().to(scope.device)
-    secrets = candidates[~_among(candidates, kept)]
-    del kept
+    secrets = candidates[~_among(candidates, kept + written)]
+    del kept, written
 
     with _without_wiping():
         least = min(_found_after(call, secrets) for call in main)
-    plans._slot.cache_clear()
-    left = sum(_found_after(call, secrets) for call in (main + lesser) * 2)  # Then from plans.
+    left = sum(_found_after(call, secrets) for call in main + lesser)
     detail = f"{left} of {len(secrets):,} marks left, and without wiping at least {least} a call"
     return Outcome(kem.name, least > 0 and not left, detail)
 

@@ -1,12 +1,9 @@
 """Batches that are huge, too large, or called for ever."""
 
-import ctypes
-import gc
 import itertools
-import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -67,10 +64,15 @@ def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
     return seconds, memory.scratch(work.call, work.device)
 
 
-def _scales(scope: Scope, kem: KEM, name: str, scratch_bytes: int) -> Outcome:
-    """From a batch that just needs chunks, if each row takes that much scratch."""
+def _scales(scope: Scope, kem: KEM, name: str) -> Outcome:
+    """From a batch that just needs chunks."""
     workloads, subject = Workloads(kem, scope.device), f"{kem.name}, {name}"
-    rows = chunks.scratch_budget(scope.device) // scratch_bytes + 1
+    with mock.patch.object(chunks, "scratch_budget", wraps=chunks.scratch_budget) as budget:
+        call = workloads(name, 2).call
+        budget.reset_mock()
+        call()
+    plan, key_bytes, row_bytes = budget.call_args.args
+    rows = chunks.scratch_budget(plan, key_bytes, row_bytes) // row_bytes + 1
     keys = workloads.bytes_moved("keygen") * (name in OWN_KEYS)
     needed = keys + 2 * kem.ciphertext_bytes * (name != "keygen")
     if _lacks_room(scope, 10 * rows * needed):
@@ -86,12 +88,9 @@ def _scales(scope: Scope, kem: KEM, name: str, scratch_bytes: int) -> Outcome:
 
 def scaling(scope: Scope) -> Iterator[Outcome]:
     for kem in scope.kems(EACH_FAMILY):
-        scheme = SCHEMES[kem.name]
-        yield _scales(scope, kem, "keygen", scheme.keygen_scratch_bytes())
-        key_bytes, row_bytes = scheme.scratch_bytes()
-        own = not scheme.keygen_waits  # Classic McEliece's own keys would never fit.
-        for name in OWN_KEYS[1:] if own else ONE_KEY:
-            yield _scales(scope, kem, name, row_bytes + key_bytes * own)
+        own = not SCHEMES[kem.name].keygen_waits  # Classic McEliece's own keys would never fit.
+        for name in OWN_KEYS if own else ("keygen", *ONE_KEY):
+            yield _scales(scope, kem, name)
 
 
 def _seconds_to_refuse(call: Callable[[], object]) -> float:
@@ -122,24 +121,9 @@ def out_of_memory(scope: Scope) -> Iterator[Outcome]:
     return (_too_large(kem, scope.device) for kem in scope.kems())
 
 
-class _MallocInfo(ctypes.Structure):
-    _fields_ = (
-        ("others", ctypes.c_size_t * 7),
-        ("in_use", ctypes.c_size_t),
-        ("rest", ctypes.c_size_t * 2),
-    )
-
-
 def _memory(device: torch.device) -> list[int]:
     """Allocated and reserved on a GPU, resident on the host, and in use on glibc's heap."""
-    gc.collect()
-    heap, libc = 0, ctypes.CDLL(None)
-    if hasattr(libc, "malloc_trim"):
-        libc.malloc_trim(0)  # Free pages are no growth.
-    if hasattr(libc, "mallinfo2"):
-        libc.mallinfo2.restype = _MallocInfo
-        heap = libc.mallinfo2().in_use
-    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    resident, heap = memory.host_bytes()
     if device.type != "cuda":
         return [0, 0, resident, heap]
     return [torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device), resident, heap]

@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 # Workers share cores, where a thread that spins holds up the one that it waits for.
@@ -50,14 +51,18 @@ def _own_tuning_file(monkeypatch, tmp_path_factory, request):
 
 
 @pytest.fixture
-def unplanned(monkeypatch):
-    """Every call runs its composition, so that a test can watch it."""
-    monkeypatch.setattr(plans, "_slot", lambda *_: [])
+def stepwise(monkeypatch):
+    """Every kernel is launched from Python, so that a test can watch it."""
+    monkeypatch.setattr(plans, "get", plans.get_stepwise)
 
 
 @pytest.fixture
 def kem(request):
-    return torchpqc.kem(getattr(request, "param", "ML-KEM-768"))
+    from .support import hybrid  # After its assertions are set to be rewritten.
+
+    name = getattr(request, "param", "ML-KEM-768")
+    with hybrid.registered() if name == hybrid.NAME else contextlib.nullcontext():
+        yield torchpqc.kem(name)
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from soak import fuzz, sizes
 from soak.__main__ import CHECKS, NEED_GPU, main
 from soak.scope import Scope
 from torchpqc import KEM, keyfiles
-from torchpqc._engine import plans
+from torchpqc._engine import chunks, plans
+from torchpqc._engine.trace import Trace
 from torchpqc._runtime import native
-from torchpqc._runtime import secrets as _secrets
 
 
 def soak(check, device="cpu", scale="0.0001"):
@@ -46,7 +46,7 @@ def test_one_wrong_secret_shows(capsys, monkeypatch):
     assert fails("exchanges", capsys)
 
 
-@pytest.mark.usefixtures("unplanned")
+@pytest.mark.usefixtures("stepwise")
 def test_a_back_end_that_differs_shows(capsys, monkeypatch):
     launch = native.launch
 
@@ -61,8 +61,8 @@ def test_a_back_end_that_differs_shows(capsys, monkeypatch):
 
 
 def test_a_leak_shows(capsys, monkeypatch):
-    kept, run = [], plans.run
-    monkeypatch.setattr(plans, "run", lambda *args: (kept.append(torch.ones(2**16)), run(*args)))
+    kept, run = [], chunks.run
+    monkeypatch.setattr(chunks, "run", lambda *args: kept.append(torch.ones(2**16)) or run(*args))
     assert fails("growth", capsys, scale="0.01")
 
 
@@ -83,19 +83,21 @@ def test_a_write_past_an_operand_shows(capsys, monkeypatch):
         return unusable
 
     monkeypatch.setattr(fuzz, "SIZES", {"": fuzz.SIZES["ML-KEM-768"][:1]})
-    monkeypatch.setattr(fuzz, "OPERATIONS", {})
+    monkeypatch.setattr(Scope, "kems", lambda *_: [])
     monkeypatch.setattr(native, "_launch", faulty)
     assert fails("calls", capsys, scale="0.1")
 
 
 @pytest.mark.parametrize("size", [64, 192], ids=["a seed", "noise"])
-def test_scratch_that_is_not_wiped_shows(capsys, device, size):
-    wipe = _secrets.wipe
-    with mock.patch.object(
-        _secrets, "wipe", lambda all: wipe([t for t in all if t.shape[-1] != size])
-    ):
-        assert fails("leftovers", capsys, device)
-    plans._slot.cache_clear()
+def test_scratch_that_is_not_wiped_shows(capsys, device, monkeypatch, size):
+    empty = Trace.empty
+
+    def careless(trace, shape, dtype, device, public=False):
+        return empty(trace, shape, dtype, device, public or shape[-1] == size)
+
+    monkeypatch.setattr(Trace, "empty", careless)
+    monkeypatch.setattr(plans, "get", plans.build)
+    assert fails("leftovers", capsys, device)
 
 
 def test_a_check_that_disagrees_with_its_operation_shows(capsys, monkeypatch):

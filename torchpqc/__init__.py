@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import keyfiles, ops
+from ._engine.prepared import PreparedKey
 from ._engine.randomness import fill_random_
 from .base import KEM, Encapsulation, KeyPair, kem, schemes
 from .convert import from_bytes, to_bytes
@@ -30,6 +31,7 @@ __all__ = [
     "Encapsulation",
     "InvalidInputError",
     "KeyPair",
+    "PreparedKey",
     "Tuning",
     "fill_random_",
     "from_bytes",

@@ -8,16 +8,19 @@ from torch import Tensor
 from torch.utils import _pytree
 
 from ._engine import randomness, validation
-from ._engine.operations import CHECKED, OPERATIONS
+from ._engine.operations import Operation
+from ._engine.prepared import PreparedKey
 from ._runtime.devices import is_mesh, require_device
-from ._runtime.library import is_dtensor
+from ._runtime.dispatch import is_dtensor
 from .families import SCHEMES, named
-from .families.scheme import Status
+from .families.operations import OPERATIONS, VARIANTS
+from .families.scheme import PkeScheme, Status
 
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
 
 Batch = int | Sequence[int]
+Key = Tensor | PreparedKey
 
 
 def _describe(result: Any) -> str:
@@ -54,33 +57,6 @@ for _result in (KeyPair, Encapsulation):
 torch.serialization.add_safe_globals([KeyPair, Encapsulation])
 
 
-def _call(operation: str, scheme: str, batch: list[int] | None = None, **tensors: Any) -> Any:
-    """Runs an operation on tensors. Only one that draws has a batch."""
-    for name, tensor in tensors.items():
-        if is_dtensor(tensor):
-            return _call_sharded(operation, scheme, batch, tensors)
-        validation.require_bytes(name, tensor)
-    if batch is None:
-        return OPERATIONS[operation](*tensors.values(), scheme)
-    (key,) = tensors.values()
-    return OPERATIONS[operation](randomness.token(key.device), key, scheme, batch)
-
-
-def _call_sharded(
-    operation: str, scheme: str, batch: list[int] | None, tensors: dict[str, Any]
-) -> Any:
-    from ._engine import distributed
-
-    def plain(parts: Sequence[Tensor], rows: list[int]) -> Any:
-        named = dict(zip(tensors, parts, strict=True))
-        return _call(operation, scheme, None if batch is None else rows, **named)
-
-    has_coins = operation == "hazmat_encrypt" and SCHEMES[scheme].coins_bytes > 0
-    fresh = has_coins or operation.startswith("encapsulate")
-    checks = SCHEMES[scheme] if operation in CHECKED else None
-    return distributed.call(plain, tensors, batch or [], fresh=fresh, checks=checks)
-
-
 def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) -> Any:
     """Calls draw(shape, device), or on a mesh has each rank call it for its own rows."""
     shape = validation.batch_shape(batch)
@@ -94,8 +70,11 @@ def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) 
     return draw(shape, device)
 
 
-def _variant(operation: str, check: bool) -> str:
-    return operation if validation.require_bool("check", check) else f"{operation}_unchecked"
+def keyed_operation(method: str, key: object, check: bool) -> Operation:
+    """The operation behind a KEM's method, for this kind of key."""
+    # An exported program may be saved, so it must not depend on the layout of a prepared key.
+    prepared = isinstance(key, PreparedKey) and not torch.compiler.is_exporting()
+    return VARIANTS[method, validation.require_bool("check", check), prepared]
 
 
 class Hazmat:
@@ -104,13 +83,13 @@ class Hazmat:
     It takes the KEM's own keys and checks none of them.
     """
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self.message_bytes: int = SCHEMES[name].message_bytes
-        self.coins_bytes: int = SCHEMES[name].coins_bytes
-        self.ciphertext_bytes: int = SCHEMES[name].inner_ciphertext_bytes
+    def __init__(self, scheme: PkeScheme) -> None:
+        self._name = scheme.name
+        self.message_bytes: int = scheme.message_bytes
+        self.coins_bytes: int = scheme.coins_bytes
+        self.ciphertext_bytes: int = scheme.inner_ciphertext_bytes
 
-    def encrypt(self, public_key: Tensor, message: Tensor, coins: Tensor | None = None) -> Tensor:
+    def encrypt(self, public_key: Key, message: Tensor, coins: Tensor | None = None) -> Tensor:
         """Encrypts each message. Coins are seeds: secret, used once, and never broadcast.
 
         Leave them out only where `coins_bytes` is 0.
@@ -119,16 +98,12 @@ class Hazmat:
             if not is_dtensor(message):
                 validation.require_bytes("message", message)
             coins = message.new_empty(0)
-        ciphertext: Tensor = _call(
-            "hazmat_encrypt", self._name, public_key=public_key, message=message, coins=coins
-        )
+        ciphertext: Tensor = OPERATIONS["hazmat_encrypt"](self._name, public_key, message, coins)
         return ciphertext
 
-    def decrypt(self, secret_key: Tensor, ciphertext: Tensor) -> Tensor:
+    def decrypt(self, secret_key: Key, ciphertext: Tensor) -> Tensor:
         """The message of each ciphertext, whether or not it was honestly made."""
-        message: Tensor = _call(
-            "hazmat_decrypt", self._name, secret_key=secret_key, ciphertext=ciphertext
-        )
+        message: Tensor = OPERATIONS["hazmat_decrypt"](self._name, secret_key, ciphertext)
         return message
 
 
@@ -149,11 +124,18 @@ class KEM:
         self.shared_secret_bytes: int = scheme.shared_secret_bytes
         self.keygen_seed_bytes: int = scheme.keygen_seed_bytes
         self.encapsulation_seed_bytes: int = scheme.encapsulation_seed_bytes
-        self.hazmat = Hazmat(scheme.name)
+        self._hazmat = Hazmat(scheme) if isinstance(scheme, PkeScheme) else None
         self._keygen_waits = scheme.keygen_waits
 
+    @property
+    def hazmat(self) -> Hazmat:
+        """The inner encryption. A scheme that has none raises AttributeError."""
+        if self._hazmat is None:
+            raise AttributeError(f"hazmat: {self.name} has no inner encryption")
+        return self._hazmat
+
     def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__:
+        if name in self.__dict__ or name == "hazmat":
             raise AttributeError(f"{name}: a KEM does not change. Get another from torchpqc.kem")
         super().__setattr__(name, value)
 
@@ -180,7 +162,7 @@ class KEM:
         return KeyPair(*_generate(self._draw_keys, batch, device))
 
     def _draw_keys(self, shape: list[int], device: torch.device | str | None) -> Any:
-        return OPERATIONS["keygen"](randomness.token(device), self.name, shape)
+        return OPERATIONS["keygen"](self.name, batch=shape, device=device)
 
     def keygen_seed(
         self, batch: Batch = (), *, device: "torch.device | str | DeviceMesh | None" = None
@@ -195,10 +177,10 @@ class KEM:
     def keygen_from_seed(self, seed: Tensor) -> KeyPair:
         """The key pair of each seed. A seed is as secret as its key, and must be uniform."""
         name = "keygen_from_seed_waiting" if self._keygen_waits else "keygen_from_seed"
-        return KeyPair(*_call(name, self.name, seed=seed))
+        return KeyPair(*OPERATIONS[name](self.name, seed))
 
     def encapsulate(
-        self, public_key: Tensor, *, batch: Batch = (), check: bool = True
+        self, public_key: Key, *, batch: Batch = (), check: bool = True
     ) -> Encapsulation:
         """A fresh shared secret and its ciphertext for each row.
 
@@ -206,43 +188,66 @@ class KEM:
         `check_public_key` raises InvalidInputError. `check=False` saves that wait for the device,
         and leaves it to the caller to drop such rows.
         """
-        name, shape = _variant("encapsulate", check), validation.batch_shape(batch)
-        return Encapsulation(*_call(name, self.name, shape, public_key=public_key))
+        operation = keyed_operation("encapsulate", public_key, check)
+        return Encapsulation(*operation(self.name, public_key, batch=validation.batch_shape(batch)))
 
     def encapsulate_from_seed(
-        self, public_key: Tensor, seed: Tensor, *, check: bool = True
+        self, public_key: Key, seed: Tensor, *, check: bool = True
     ) -> Encapsulation:
         """`encapsulate` with given randomness, for test vectors, CUDA graphs and some protocols.
 
         **Hazardous**: whoever knows a seed knows its secret, and a recipient learns the seed. Each
         must be uniformly random and used once.
         """
-        name = _variant("encapsulate_from_seed", check)
-        return Encapsulation(*_call(name, self.name, public_key=public_key, seed=seed))
+        operation = keyed_operation("encapsulate_from_seed", public_key, check)
+        return Encapsulation(*operation(self.name, public_key, seed))
 
-    def decapsulate(self, secret_key: Tensor, ciphertext: Tensor, *, check: bool = True) -> Tensor:
+    def decapsulate(self, secret_key: Key, ciphertext: Tensor, *, check: bool = True) -> Tensor:
         """The shared secret of each ciphertext.
 
         A wrong ciphertext gives an unrelated secret, and no sign of that. Rows that fail
         `check_secret_key` or `check_ciphertext` raise InvalidInputError, unless `check=False`.
         """
-        name = _variant("decapsulate", check)
-        secret: Tensor = _call(name, self.name, secret_key=secret_key, ciphertext=ciphertext)
+        operation = keyed_operation("decapsulate", secret_key, check)
+        secret: Tensor = operation(self.name, secret_key, ciphertext)
         return secret
 
-    def check_public_key(self, public_key: Tensor) -> Tensor:
+    def prepare_public_key(self, public_key: Key) -> PreparedKey:
+        """Checks and expands a key once, so that later calls with the result do neither.
+
+        Args:
+            public_key: uint8 [..., public_key_bytes]: one key, or a batch.
+
+        Returns:
+            A PreparedKey on the same device, which every method takes in place of the key.
+
+        Raises:
+            InvalidInputError: A row fails `check_public_key`.
+        """
+        rows = OPERATIONS["prepare_public_key"](self.name, public_key)
+        return PreparedKey(rows, self.name, "public_key", self.public_key_bytes)
+
+    def prepare_secret_key(self, secret_key: Key) -> PreparedKey:
+        """As `prepare_public_key`, for uint8 [..., secret_key_bytes].
+
+        The result holds a copy of the secret, which stays in memory until its `zero_()`.
+        """
+        rows = OPERATIONS["prepare_secret_key"](self.name, secret_key)
+        return PreparedKey(rows, self.name, "secret_key", self.secret_key_bytes)
+
+    def check_public_key(self, public_key: Key) -> Tensor:
         """A bool for each row: whether `encapsulate` accepts it."""
-        ok: Tensor = _call("check_public_key", self.name, public_key=public_key)
+        ok: Tensor = OPERATIONS["check_public_key"](self.name, public_key)
         return ok
 
-    def check_secret_key(self, secret_key: Tensor) -> Tensor:
+    def check_secret_key(self, secret_key: Key) -> Tensor:
         """A bool for each row: whether `decapsulate` accepts it."""
-        ok: Tensor = _call("check_secret_key", self.name, secret_key=secret_key)
+        ok: Tensor = OPERATIONS["check_secret_key"](self.name, secret_key)
         return ok
 
     def check_ciphertext(self, ciphertext: Tensor) -> Tensor:
         """A bool for each row: whether it is well formed. That does not make it honest."""
-        ok: Tensor = _call("check_ciphertext", self.name, ciphertext=ciphertext)
+        ok: Tensor = OPERATIONS["check_ciphertext"](self.name, ciphertext)
         return ok
 
 

@@ -54,8 +54,10 @@ def from_bytes(
         if type(tensor) is not Tensor:  # Under torch.export a wipe would zero a program's constant.
             return torch.tensor(list(joined), dtype=torch.uint8, device=device).view(tensor.shape)
         staged = torch.frombuffer(joined, dtype=torch.uint8)
-        tensor.copy_(staged.view(tensor.shape))
-        staged.zero_()
+        try:
+            tensor.copy_(staged.view(tensor.shape))
+        finally:
+            staged.zero_()
     return tensor
 
 
@@ -69,9 +71,10 @@ def to_bytes(tensor: Tensor) -> Any:
     def nest(array: Any) -> Any:
         return array.tobytes() if array.ndim == 1 else [nest(item) for item in array]
 
-    rows = nest(staged.numpy())
-    staged.zero_()
-    return rows
+    try:
+        return nest(staged.numpy())
+    finally:
+        staged.zero_()
 
 
 # A compiler could drop the wipes. Unlike torch.compiler.disable, this imports none until called.

@@ -9,7 +9,6 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .._runtime.secrets import Wiping, scratch
 from .rows import on_device, row_offsets
 
 WORDS = tl.constexpr(128)  # Of the result, in one program.
@@ -83,7 +82,14 @@ def _product(
     tl.store(out + row * out_bytes + byte, result.to(tl.uint8), mask=byte < out_bytes)
 
 
-def product(out: Tensor, a: Tensor, b: Tensor, addend: Tensor | None = None, *, n: int) -> None:
+def work_bytes(n: int) -> int:
+    """Room for the windows of one row."""
+    return 16 * ((n + 31) // 32)
+
+
+def product(
+    out: Tensor, work: Tensor, a: Tensor, b: Tensor, addend: Tensor | None = None, *, n: int
+) -> None:
     if not out.numel():
         return
     batch, words = out.shape[:-1], triton.cdiv(n, 32)
@@ -91,8 +97,8 @@ def product(out: Tensor, a: Tensor, b: Tensor, addend: Tensor | None = None, *, 
         (x, row_offsets(x, batch, 1), x.stride(-1)) for x in (a, b, a if addend is None else addend)
     )
     sizes = 0 if addend is None else addend.shape[-1], out.shape[-1], n, words
-    with on_device(out), Wiping():
-        windows = scratch((batch.numel(), 2 * words), torch.int64, out.device)
+    with on_device(out):
+        windows = work.view(torch.int64).view(-1, 2 * words)
         _windows[len(windows), triton.cdiv(2 * words, WORDS.value)](windows, *of_b, n, words)
         grid = len(windows), triton.cdiv(words, WORDS.value)
         _product[grid](out, windows, *of_a, *of_addend, *sizes)

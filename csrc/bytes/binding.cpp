@@ -1,8 +1,13 @@
+#include <algorithm>
+
 #include "bytes/kernels.h"
 #include "runtime/call.h"
 
 namespace torchpqc {
 namespace {
+
+const Constants constants{{"max_parts", Concat::kMaxParts},
+                          {"max_constant_bytes", Constant::kMaxBytes}};
 
 const Binding<Concat> concat("concat", [](Call& call, Concat& k) {
   k.bytes = call.output(k.out, {kAny}, kUnaligned);
@@ -29,19 +34,16 @@ const Binding<SelectIfEqual> select_if_equal("select_if_equal", [](Call& call, S
   call.input(k.otherwise, {k.selected_bytes}, kUnaligned);
 });
 
+const Binding<Constant> constant("constant", [](Call& call, Constant& k) {
+  const auto bytes = call.list("bytes", Constant::kMaxBytes, UINT8_MAX);
+  std::ranges::copy(bytes, k.value);
+  call.output(k.out, {k.bytes = int(bytes.size())}, kUnaligned);
+});
+
 const Binding<Wipe> wipe("wipe", [](Call& call, Wipe& k) {
-  constexpr int64_t kBytesPerRow = 16 << 10, kStep = 512;  // A step is one store of a warp.
-  k.buffers = call.outputs();
-  call.require(k.buffers <= Wipe::kMaxBuffers, "too many operands");
-  int64_t total = 0;
-  for (int i = 0; i < k.buffers; ++i) {
-    const std::span<char> buffer = call.buffer();
-    k.buffer[i] = buffer.data();
-    total += k.bytes[i] = buffer.size();
-  }
-  const int64_t rows = total / kBytesPerRow + 1;
-  for (int i = 0; i < k.buffers; ++i) k.share[i] = (k.bytes[i] / rows / kStep + 1) * kStep;
-  call.set_rows(rows);
+  const std::span<char> buffer = call.buffer();
+  k.buffer = buffer.data(), k.bytes = buffer.size();
+  call.set_rows((k.bytes + Wipe::kRowBytes - 1) / Wipe::kRowBytes);
 });
 
 }  // namespace

@@ -46,11 +46,14 @@ void SelectIfEqual::cpu<kIsa>(Range range) const {
 }
 
 template <>
+void Constant::cpu<kIsa>(Range range) const {
+  for (uint32_t row = range.begin; row < range.end && bytes > 0; ++row)
+    std::memcpy(out[row], value, bytes);
+}
+
+template <>
 void Wipe::cpu<kIsa>(Range range) const {
-  for (int i = 0; i < buffers; ++i) {
-    const int64_t begin = boundary(i, range.begin), end = boundary(i, range.end);
-    if (begin < end) explicit_bzero(buffer[i] + begin, end - begin);
-  }
+  explicit_bzero(buffer + start_of(range.begin), start_of(range.end) - start_of(range.begin));
 }
 
 }  // namespace torchpqc

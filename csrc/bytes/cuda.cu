@@ -117,13 +117,16 @@ __global__ void __launch_bounds__(1 << kLongShift) select_if_equal(const SelectI
   for_each_piece(shift, k.selected_bytes, select, to, yes, no);
 }
 
-__global__ void __launch_bounds__(kBlock) wipe(const __grid_constant__ Wipe k) {
-  for (int i = 0; i < k.buffers; ++i) {
-    const int64_t begin = k.boundary(i, blockIdx.x);
-    const int bytes = k.boundary(i, blockIdx.x + 1) - begin;
-    uint8_t* to = reinterpret_cast<uint8_t*>(k.buffer[i]) + begin;
-    for_each_piece(7, bytes, [&](auto zeros, int at) { write(to + at, zeros); }, to);
-  }
+__global__ void __launch_bounds__(kBlock) constant(const __grid_constant__ Constant k) {
+  static_assert(Constant::kMaxBytes <= kBlock);
+  if (int(threadIdx.x) < k.bytes) k.out[blockIdx.x][threadIdx.x] = k.value[threadIdx.x];
+}
+
+__global__ void __launch_bounds__(kBlock) wipe(const Wipe k) {
+  const int64_t begin = k.start_of(blockIdx.x);
+  const int bytes = k.start_of(blockIdx.x + 1) - begin;
+  uint8_t* to = reinterpret_cast<uint8_t*>(k.buffer) + begin;
+  for_each_piece(7, bytes, [&](auto zeros, int at) { write(to + at, zeros); }, to);
 }
 static_assert(kBlock == 1 << 7);
 
@@ -136,6 +139,7 @@ void Equal::cuda(Stream stream) const { launch(equal, *this, stream, comparing_g
 void SelectIfEqual::cuda(Stream stream) const {
   launch(select_if_equal, *this, stream, comparing_grid(compared_bytes));
 }
+void Constant::cuda(Stream stream) const { launch(constant, *this, stream, {.threads = kBlock}); }
 void Wipe::cuda(Stream stream) const { launch(wipe, *this, stream, {.threads = kBlock}); }
 
 }  // namespace torchpqc

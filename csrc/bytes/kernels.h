@@ -29,16 +29,24 @@ struct SelectIfEqual : Batch {
   TORCHPQC_BACKENDS
 };
 
-// Zeroes whole buffers. A "row" is one share of the work: `share[i]` bytes of each buffer i.
+// Writes the same bytes to every row. They travel in the launch, so a plan owns no device memory.
+struct Constant : Batch {
+  static constexpr int kMaxBytes = 128;
+  Rows<uint8_t> out;
+  uint8_t value[kMaxBytes];
+  int bytes;
+  TORCHPQC_BACKENDS
+};
+
+// Zeroes a whole buffer, which it takes as rows of kRowBytes. The last row may be shorter.
 struct Wipe : Batch {
-  static constexpr int kMaxBuffers = 16;
-  char* buffer[kMaxBuffers];
-  int64_t bytes[kMaxBuffers], share[kMaxBuffers];
-  int buffers;
+  static constexpr int64_t kRowBytes = 16 << 10;
+  char* buffer;
+  int64_t bytes;
   TORCHPQC_BACKENDS
 
-  TORCHPQC_SHARED int64_t boundary(int i, uint32_t row) const {
-    return row * share[i] < bytes[i] ? row * share[i] : bytes[i];
+  TORCHPQC_SHARED int64_t start_of(uint32_t row) const {
+    return row * kRowBytes < bytes ? row * kRowBytes : bytes;
   }
 };
 

@@ -22,22 +22,26 @@ void fill_constants(Call& call, ReedSolomon& k, uint8_t alpha) {
   memset(&k.kept, 0xff, k.errors + 1);
 }
 
+const Constants constants{{"rs_max_message_bytes", kMaxMessage},
+                          {"rs_max_errors", kMaxErrors},
+                          {"rm_max_copies", kMaxCopies}};
+
 const Binding<ReedSolomon> reed_solomon("reed_solomon", [](Call& call, ReedSolomon& k) {
-  k.decode = call.param(0, 1);
-  k.message_bytes = call.param(1, kMaxMessage);
-  k.errors = call.param(1, kMaxErrors);
-  k.modulus = call.param(256, 511) - 256;
-  fill_constants(call, k, call.param(2, 255));
+  k.decode = call.flag("decode");
+  k.message_bytes = call.param("message_bytes", 1, kMaxMessage);
+  k.errors = call.param("errors", 1, kMaxErrors);
+  k.modulus = call.param("modulus", 256, 511) - 256;
+  fill_constants(call, k, call.param("alpha", 2, 255));
   const int word_bytes = k.message_bytes + 2 * k.errors;
   call.output(k.out, {k.decode ? k.message_bytes : word_bytes}, kUnaligned);
   call.input(k.in, {k.decode ? word_bytes : k.message_bytes}, kUnaligned);
 });
 
 const Binding<ReedMuller> reed_muller("reed_muller", [](Call& call, ReedMuller& k) {
-  k.decode = call.param(0, 1);
-  k.copies = call.param(1, kMaxCopies);
+  k.decode = call.flag("decode");
+  k.copies = call.param("copies", 1, kMaxCopies);
   k.reciprocal = uint64_t(UINT32_MAX / k.copies) + 1;
-  k.flip = call.param(0, 127);
+  k.flip = call.param("flip", 0, 127);
   if (k.decode) {
     k.symbols = call.output(k.out, {kAny}, kUnaligned);
     call.input(k.in, {int64_t(16) * k.copies * k.symbols}, 8);

@@ -39,10 +39,10 @@ struct Batch {
   static constexpr int kGrain = 16;
   uint32_t rows;   // At least 1, and below 2^31.
   uint32_t group;  // The rows in a group of every RowLayout.
-  int cpu_parts;   // If not 0, a share is one of this many parts of one row.
+  int cpu_parts;   // If not 0, a Range is one of this many parts of one row.
 };
 
-// The share of a batch that one CPU thread takes.
+// The rows of a batch that one CPU thread takes.
 struct Range {
   uint32_t begin, end;
   int part = 0;

@@ -50,13 +50,13 @@ struct Grid {
 
 constexpr Grid kWarpPerRow{.threads = kWarp};
 
+// The stream's device must be the current one.
 template <class Kernel>
 void launch(void (*function)(Kernel), const Kernel& kernel, Stream stream, Grid grid) {
   const int64_t units = int64_t(kernel.rows) * grid.threads;
   const int in_block = grid.rows_in_block ? grid.rows_in_block : grid.block;
   const int64_t blocks = (units + in_block - 1) / in_block;
   void* arguments[] = {const_cast<Kernel*>(&kernel)};
-  check_cuda(cudaSetDevice(stream.device));  // The caller's guard switches back.
   if (grid.shared_bytes > 48 << 10) {  // Always the same limit, so that threads cannot disagree.
     check_cuda(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     kMaxSharedBytes));

@@ -4,21 +4,24 @@
 namespace torchpqc {
 namespace {
 
+const Constants constants{{"max_packed_bits", kMaxPackedBits},
+                          {"max_compressed_bits", kMaxCompressedBits}};
+
 const Binding<Pack> pack("pack", [](Call& call, Pack& k) {
-  k.bits = call.param(1, kMaxPackedBits);
+  k.bits = call.param("bits", 1, kMaxPackedBits);
   call.output(k.out, {packed_bytes(k.bits)});
   call.input(k.in, {kN});
 });
 
 const Binding<Unpack> unpack("unpack", [](Call& call, Unpack& k) {
-  k.bits = call.param(1, kMaxPackedBits);
+  k.bits = call.param("bits", 1, kMaxPackedBits);
   call.output(k.out, {kN});
   call.input(k.in, {packed_bytes(k.bits)});
 });
 
 const Binding<Compress> compress("compress", [](Call& call, Compress& k) {
-  k.bits = call.param(1, kMaxCompressedBits);
-  k.inverse = call.param(0, 1);
+  k.bits = call.param("bits", 1, kMaxCompressedBits);
+  k.inverse = call.flag("inverse");
   call.output(k.out, {kN});
   call.input(k.in, {kN});
 });

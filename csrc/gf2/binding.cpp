@@ -4,9 +4,18 @@
 namespace torchpqc {
 namespace {
 
+const Constants constants{{"gf2_max_bits", kMaxBits}};
+
 const Binding<Gf2Mul> gf2_mul("gf2_mul", [](Call& call, Gf2Mul& k) {
-  k.n = call.param(1, kMaxBits);
-  k.method = Gf2Method(call.param(0, int(Gf2Method::kBest)));
+  using enum Gf2Method;
+  k.n = call.param("n", 1, kMaxBits);
+  k.method = call.choice<Gf2Method>("method", {{"native", kBest},
+                                               {"karatsuba0", kSchoolbook},
+                                               {"karatsuba1", kOneLevel},
+                                               {"karatsuba2", kTwoLevels},
+                                               {"karatsuba3", kThreeLevels},
+                                               {"software", kSoftware},
+                                               {"tensor_bits", kTensor}});
   k.out_bytes = call.output(k.out, {kAny}, kUnaligned);
   call.require(k.out_bytes <= k.bytes(), "the output is longer than a product");
   call.input(k.a, {k.bytes()}, kUnaligned);
@@ -15,7 +24,7 @@ const Binding<Gf2Mul> gf2_mul("gf2_mul", [](Call& call, Gf2Mul& k) {
 });
 
 const Binding<SpareBitsClear> spare_bits("spare_bits_clear", [](Call& call, SpareBitsClear& k) {
-  k.n = call.param(1, kMaxBits);
+  k.n = call.param("n", 1, kMaxBits);
   call.output(k.out, {}, kUnaligned);
   k.row_bytes = call.input(k.in, {kAny}, kUnaligned);
   call.require(k.row_bytes % ((k.n + 7) / 8) == 0, "a row must hold whole vectors");

@@ -6,6 +6,8 @@
 namespace torchpqc {
 namespace {
 
+constexpr int kMinM = 12, kMaxM = 13;  // The fields are GF(2^m).
+
 // The number of groups of `each` bytes in a row.
 int count(int bytes, int each, int most) {
   Call::require(bytes % each == 0 && bytes > 0 && bytes / each <= most,
@@ -13,41 +15,44 @@ int count(int bytes, int each, int most) {
   return bytes / each;
 }
 
+const Constants constants{{"goppa_min_m", kMinM}, {"goppa_max_m", kMaxM}};
+
 const Binding<Evaluate> evaluate("goppa_evaluate", [](Call& call, Evaluate& k) {
-  k.m = call.param(12, 13);
-  k.result = Evaluate::Result(call.param(0, 2));
+  using enum Evaluate::Result;
+  k.m = call.param("m", kMinM, kMaxM);
+  k.result = call.choice<Evaluate::Result>(
+      "result", {{"values", kValues}, {"weights", kWeights}, {"roots", kRoots}});
   const int plane = 1 << (k.m - 3);
-  k.result == Evaluate::Result::kRoots ? call.output(k.out, {plane})
-                                       : call.output(k.out, {k.m, plane});
-  const int most = max_errors(k.m) * (k.result == Evaluate::Result::kValues ? 2 : 1);
+  k.result == kRoots ? call.output(k.out, {plane}) : call.output(k.out, {k.m, plane});
+  const int most = max_errors(k.m) * (k.result == kValues ? 2 : 1);
   count(call.input(k.coefficients, {kAny}), 2, most);
 });
 
 const Binding<PowerSums> power_sums("goppa_power_sums", [](Call& call, PowerSums& k) {
-  k.m = call.param(12, 13);
+  k.m = call.param("m", kMinM, kMaxM);
   count(call.output(k.out, {kAny}), 2, 2 * max_errors(k.m));
   call.input(k.values, {k.m, 1 << (k.m - 3)}, 4);
   if (call.inputs() > 1) call.input(k.mask, {1 << (k.m - 3)}, 4);
 });
 
 const Binding<Recurrence> recurrence("goppa_recurrence", [](Call& call, Recurrence& k) {
-  k.m = call.param(12, 13);
+  k.m = call.param("m", kMinM, kMaxM);
   const int t = count(call.output(k.out, {kAny}), 2, max_errors(k.m));
   call.input(k.sequence, {4 * t});
 });
 
 const Binding<PowerTerms> power_terms("goppa_power_terms", [](Call& call, PowerTerms& k) {
-  k.m = call.param(12, 13);
+  k.m = call.param("m", kMinM, kMaxM);
   const int t = count(call.output(k.out, {kAny}), 4, max_errors(k.m));
-  k.taps = call.param(0, low_ones(t));
+  k.taps = call.param("taps", 0, low_ones(t));
   k.top_tap = std::bit_width(k.taps >> 1);
-  k.constant = call.param(0, low_ones(k.m));
+  k.constant = call.param("constant", 0, low_ones(k.m));
   call.input(k.beta, {2 * t});
 });
 
 const Binding<ParityChecks> parity_checks("goppa_parity_checks", [](Call& call, ParityChecks& k) {
-  k.m = call.param(12, 13);
-  const int t = call.param(1, max_errors(k.m)), columns = call.param(1, 1 << k.m);
+  k.m = call.param("m", kMinM, kMaxM);
+  const int t = call.param("t", 1, max_errors(k.m)), columns = call.param("columns", 1, 1 << k.m);
   k.row_bytes = (columns + 7) / 8;
   call.output(k.out, {k.m * t, k.row_bytes});
   call.input(k.g, {2 * t});
@@ -55,7 +60,7 @@ const Binding<ParityChecks> parity_checks("goppa_parity_checks", [](Call& call, 
 });
 
 const Binding<SelectIfDecoded> select("select_if_decoded", [](Call& call, SelectIfDecoded& k) {
-  k.weight = call.param(0, INT32_MAX);
+  k.weight = call.param("weight", 0, INT32_MAX);
   call.output(k.flag, {1});
   const int bytes = call.output(k.out, {kAny});
   call.input(k.error, {bytes});

@@ -1,3 +1,4 @@
+#include "bytes/kernels.h"
 #include "keccak/keccak.h"
 #include "keccak/kernels.h"
 #include "runtime/call.h"
@@ -6,34 +7,49 @@
 namespace torchpqc {
 namespace {
 
-// Parameters: rate, head, bytes in the head, tail, bytes in the tail, streams (0 for one that has
-// no dimension of its own in the output), and the Spread.
+static_assert(Sponge::kMaxParts == Concat::kMaxParts, "Python knows one limit for both");
+
+const Constants constants{{"sha3_512_rate", keccak::kSha3_512Rate},
+                          {"shake128_rate", keccak::kShake128Rate},
+                          {"shake256_rate", keccak::kShake256Rate}};
+
+// Warps are fastest up to half of `few_states`, and pairs of threads up to five times as many.
+Sponge::Spread spread_for(double states, double few_states) {
+  using enum Sponge::Spread;
+  return 2 * states < few_states ? kWarp : states < 5 * few_states ? kPair : kThread;
+}
+
+// With streams=0 a row has one digest, and the output has no dimension for the streams.
 const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   using namespace keccak;
-  k.rate = call.param(kSha3_512Rate, kShake128Rate);
+  using enum Sponge::Spread;
+  k.rate = call.param("rate", kSha3_512Rate, kShake128Rate);
   call.require(k.rate == kSha3_512Rate || k.rate == kShake256Rate || k.rate == kShake128Rate,
                "no SHA-3 function has that rate");
-  k.head = call.param(0, UINT8_MAX);
-  k.tail_at = k.head_bytes = call.param(k.head != 0, 1);
-  k.tail = call.param(0, INT64_MAX);
-  const int tail_bytes = call.param(1, 8);
-  const int streams = call.param(0, 256);
+  const auto head = call.list("head", 1, UINT8_MAX), tail = call.list("tail", 8, UINT8_MAX);
+  call.require(!tail.empty(), "the tail must end with the first byte of the padding");
+  k.head = head.empty() ? 0 : head[0];
+  k.tail_at = k.head_bytes = head.size();
+  for (size_t i = 0; i < tail.size(); ++i) k.tail |= uint64_t(tail[i]) << 8 * i;
+  const int streams = call.param("streams", 0, 256);
   k.streams = streams ? streams : 1;
-  k.spread = Sponge::Spread(call.param(0, int(Sponge::Spread::kPair)));
   k.length = streams ? call.output(k.digests, {k.streams, kAny}, kUnaligned)
                      : call.output(k.digests, {kAny}, kUnaligned);
+  const auto usual = spread_for(call.rows() * k.streams, call.param("few_states", 0, kMaxRows));
+  k.spread = call.choice<Sponge::Spread>(
+      "method", {{"native", usual}, {"thread", kThread}, {"pair", kPair}, {"warp", kWarp}});
   k.parts = call.inputs();
   call.require(k.parts <= Sponge::kMaxParts, "too many operands");
   for (int p = 0; p < k.parts; ++p) {
     k.tail_at += k.part_bytes[p] = call.input(k.part[p], {kAny}, kUnaligned);
   }
-  k.message_bytes = k.tail_at + tail_bytes;
+  k.message_bytes = k.tail_at + tail.size();
 });
 
-// The output is one list of rows, so that one launch numbers them all and no number repeats.
+// Evenly spaced rows take one launch, which numbers them all, so no number repeats.
 const Binding<RandomRows> random_rows("random_rows", [](Call& call, RandomRows& k) {
   k.length = call.output(k.out, {kAny}, kUnaligned);
-  call.require(call.batch_rank() == 1, "the output must have two dimensions");
+  call.require(call.rows_are_evenly_spaced(), "the rows must be evenly spaced");
   system_random(k.key, sizeof k.key);
 });
 

@@ -4,8 +4,19 @@
 namespace torchpqc {
 namespace {
 
+IntTable all_params() {
+  IntTable table;
+  for (int k = kMinRank; k <= kMaxRank; ++k) {
+    const KpkeParams p(k);
+    table.push_back({p.k, p.eta1, p.eta2, p.du, p.dv});
+  }
+  return table;
+}
+
+const Constants constants{{"kpke_params", all_params()}};
+
 const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
-  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
+  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
   call.output(k.t, {p.vector_bytes()});
   call.output(k.s, {p.vector_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
@@ -13,7 +24,7 @@ const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
 });
 
 const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k) {
-  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
+  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
   call.output(k.ciphertext, {p.ciphertext_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
   call.input(k.t, {p.vector_bytes()});
@@ -23,7 +34,7 @@ const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k
 });
 
 const Binding<KpkeDecrypt> decrypt("kpke_decrypt", [](Call& call, KpkeDecrypt& k) {
-  const KpkeParams p(k.k = call.param(kMinRank, kMaxRank));
+  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
   call.output(k.message, {packed_bytes(1)});
   call.input(k.s, {p.vector_bytes()});
   call.input(k.ciphertext, {p.ciphertext_bytes()});

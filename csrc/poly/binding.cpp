@@ -4,16 +4,17 @@
 namespace torchpqc {
 namespace {
 
+const Constants constants{{"poly_n", kN}};
+
 const Binding<Ntt> ntt("ntt", [](Call& call, Ntt& k) {
   call.output(k.out, {kN});
   call.input(k.in, {kN});
-  k.inverse = call.param(0, 1);
+  k.inverse = call.flag("inverse");
 });
 
-// The parameter says whether a row is a vector or a single polynomial.
 const Binding<NttDot> ntt_dot("ntt_dot", [](Call& call, NttDot& k) {
   call.output(k.out, {kN});
-  if (call.param(0, 1)) {
+  if (call.flag("vectors")) {
     k.terms = call.input(k.a, {kAny, kN});
     call.input(k.b, {k.terms, kN});
   } else {
@@ -27,7 +28,7 @@ const Binding<PolyAdd> poly_add("poly_add", [](Call& call, PolyAdd& k) {
   call.output(k.out, {kN});
   call.input(k.a, {kN});
   call.input(k.b, {kN});
-  k.sign = call.param(-1, 1);
+  k.sign = call.param("sign", -1, 1);
 });
 
 }  // namespace

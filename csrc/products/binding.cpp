@@ -17,11 +17,18 @@ void take_seed(Call& call, Product& k) {
   call.input(k.seed, {uniform ? 32 : 16});
 }
 
+const Constants constants{{"product_max_side", kMaxSide},
+                          {"frodo_max_side", kMaxFrodoSide},
+                          {"uniform_run", Product::kRun}};
+
 const Binding<Product> product("matmul_mod", [](Call& call, Product& k) {
-  k.source = Source(call.param(0, int(Source::kAes)));
-  k.modulus = Modulus::of(call.param(2, Modulus::kMax));
-  k.lines = call.param(1, kMaxSide), k.depth = call.param(1, kMaxSide);
-  k.width = call.param(1, kMaxSide), k.transposed = call.param(0, 1);
+  k.source = call.choice<Source>("source", {{"stored", Source::kStored},
+                                            {"uniform", Source::kUniform},
+                                            {"frodo_shake", Source::kShake},
+                                            {"frodo_aes", Source::kAes}});
+  k.modulus = Modulus::of(call.param("q", 2, Modulus::kMax));
+  k.lines = call.param("lines", 1, kMaxSide), k.depth = call.param("depth", 1, kMaxSide);
+  k.width = call.param("width", 1, kMaxSide), k.transposed = call.flag("transposed");
   k.transposed ? call.output(k.out, {k.width, k.lines}, 4)
                : call.output(k.out, {k.lines, k.width}, 4);
   call.input(k.small, {k.lines, k.depth}, kUnaligned);
@@ -39,9 +46,10 @@ const Binding<Product> product("matmul_mod", [](Call& call, Product& k) {
 });
 
 const Binding<Product> matrix("frodo_matrix", [](Call& call, Product& k) {
-  k.source = Source(call.param(int(Source::kShake), int(Source::kAes)));
+  k.source =
+      call.choice<Source>("source", {{"frodo_shake", Source::kShake}, {"frodo_aes", Source::kAes}});
   k.modulus = Modulus::of(1 << 16);
-  k.width = k.depth = call.param(1, kMaxFrodoSide);
+  k.width = k.depth = call.param("n", 1, kMaxFrodoSide);
   call.output(k.out, {k.depth, k.width}, 4);
   take_seed(call, k);
 });

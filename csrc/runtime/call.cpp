@@ -8,20 +8,24 @@
 
 namespace torchpqc {
 
-Registry& kernels() {
-  static Registry registry;
+std::map<std::string, Launcher, std::less<>>& kernels() {
+  static std::map<std::string, Launcher, std::less<>> registry;
   return registry;
 }
 
-const Registry::value_type& kernel_at(uint64_t place) {
-  static const auto listed = [] {
-    std::vector<const Registry::value_type*> all;
-    for (const auto& entry : kernels()) all.push_back(&entry);
-    return all;
-  }();
-  Call::require(place < listed.size(), "there is no such kernel");
-  return *listed[place];
+const Launcher& kernel_named(std::string_view name) {
+  const auto found = kernels().find(name);
+  Call::require(found != kernels().end(), "there is no such kernel");
+  return found->second;
 }
+
+ConstantMap& constants() {
+  static ConstantMap registry;
+  return registry;
+}
+
+static const Constants limits{
+    {"max_row_bytes", kMaxRowBytes}, {"max_rows", kMaxRows}, {"alignment", kVectorAligned}};
 
 bool cpu_supports(Isa isa) {
 #ifdef __x86_64__
@@ -38,12 +42,9 @@ bool cpu_supports(Isa isa) {
   return isa == Isa::kPortable;
 }
 
-Call::Call(std::vector<Operand> outputs, std::vector<Operand> inputs, std::vector<int64_t> params,
-           Target target)
-    : outputs_(std::move(outputs)),
-      inputs_(std::move(inputs)),
-      params_(std::move(params)),
-      target_(target) {
+Call::Call(std::span<const Operand> outputs, std::span<const Operand> inputs,
+           std::span<const Param> params, Target target)
+    : outputs_(outputs), inputs_(inputs), params_(params), target_(target) {
   require(cpu_supports(target.isa), "this CPU lacks the instruction set");
   bound_.reserve(outputs_.size() + inputs_.size());
 }
@@ -57,11 +58,37 @@ void Call::refuse_cuda() {
       "this torchpqc was built for the CPU alone: reinstall it without TORCHPQC_CPU_ONLY");
 }
 
-int64_t Call::param(int64_t least, int64_t most) {
-  require(next_param_ < params_.size(), "too few parameters");
-  const int64_t value = params_[next_param_++];
-  require(least <= value && value <= most, "a parameter is out of range");
+void Call::refuse_param(std::string_view name, const char* fault) {
+  throw std::invalid_argument("the parameter " + std::string(name) + " " + fault);
+}
+
+int64_t Call::param(std::string_view name, int64_t min, int64_t max) {
+  const int64_t value = take<int64_t>(name);
+  if (value < min || value > max) refuse_param(name, "is out of range");
   return value;
+}
+
+std::span<const int64_t> Call::list(std::string_view name, size_t max_size, int64_t max_entry) {
+  const auto& entries = take<std::vector<int64_t>>(name);
+  const auto fits = [&](int64_t entry) { return 0 <= entry && entry <= max_entry; };
+  if (entries.size() > max_size) refuse_param(name, "is too long");
+  if (!std::ranges::all_of(entries, fits)) refuse_param(name, "is out of range");
+  return entries;
+}
+
+double Call::rows() const {
+  return std::accumulate(batch_.begin(), batch_.end(), 1.0, std::multiplies<double>{});
+}
+
+bool Call::rows_are_evenly_spaced() const {
+  const std::vector<int64_t>& steps = bound_.front().steps;
+  std::optional<int64_t> expected;
+  for (size_t d = batch_.size(); d-- > 0;) {
+    if (batch_[d] == 1) continue;
+    if (expected && steps[d] != *expected) return false;
+    expected = steps[d] * batch_[d];
+  }
+  return true;
 }
 
 std::span<char> Call::buffer() {
@@ -111,7 +138,9 @@ int Call::bind(RowLayout& layout, bool is_output, Dtype dtype, Shape row, int al
     for (size_t d = 0; d < batch_.size(); ++d) {
       require(!is_output || batch_[d] == 1 || bound.steps[d] != 0, "an output's rows overlap");
     }
-    for (const Bound& other : bound_) usable &= other.bit >= outputs() || !overlap(other, bound);
+    if (target_.mode != Target::Mode::kPlanned) {
+      for (const Bound& other : bound_) usable &= other.bit >= outputs() || !overlap(other, bound);
+    }
     if (!usable) unusable_ |= int64_t(1) << bound.bit;
   }
   bound_.push_back(std::move(bound));
@@ -154,14 +183,13 @@ void Call::merge_dimensions() {
 
 int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch) {
   require(next_output_ == outputs_.size() && next_input_ == inputs_.size(), "too many operands");
-  require(next_param_ == params_.size(), "too many parameters");
+  require(params_taken_ == params_.size(), "too many parameters");
   if (std::ranges::count(batch_, 0)) return 0;
   int64_t rows = 1;
   for (const int64_t size : batch_) {
-    require(size <= INT32_MAX && (rows *= size) <= INT32_MAX,
-            "one call takes at most 2^31 - 1 rows");
+    require(size <= kMaxRows && (rows *= size) <= kMaxRows, "one call takes at most 2^31 - 1 rows");
   }
-  if (unusable_) return unusable_;
+  if (unusable_ || target_.mode == Target::Mode::kDryRun) return unusable_;
   merge_dimensions();
 
   // A launch covers the two longest dimensions; any others are looped over here.
@@ -191,7 +219,7 @@ int64_t Call::for_each_launch(Batch& batch, const std::function<void()>& launch)
   return 0;
 }
 
-void Call::for_each_share(const Batch& batch, int64_t grain,
+void Call::for_each_range(const Batch& batch, int64_t grain,
                           const std::function<void(Range)>& body) {
   const int64_t rows = batch.rows, parts = batch.cpu_parts;
   parallel_for(parts ? rows * parts : (rows + grain - 1) / grain, [&](int64_t begin, int64_t end) {

@@ -1,18 +1,86 @@
-// A recorded run of kernels, so that a whole composition costs the host one call.
+// The launches of a composition, in a form that serves every batch.
+//
+// Each operand of a launch is a view of the rows of a buffer. A plan holds only the part of that
+// view which lies within a row, and puts the batch dimensions in front of it when it runs.
+// torchpqc/_engine/plans.py writes plans.
 #pragma once
 
 #include "runtime/call.h"
 
 namespace torchpqc {
 
-// Runs a plan, which torchpqc/ops/_plans.py writes: whether it has several streams, [buffer of
-// verdicts], [mark after which they are complete], then its steps. A list is its length and then
-// its items. A step is: stream, [mark to await], 1 + the mark to set afterwards or 0, kernel (its
-// place in kernels()), Isa, [parameter], [output], [input]. An operand is: buffer, offset in bytes,
-// Dtype, [size], [stride]. One that leaves its buffer is refused.
-//
-// Returns whether all verdicts are known to be true. Only a plan on several streams reads them.
-bool replay(std::span<const int64_t> plan, const std::vector<Operand>& buffers,
-            std::optional<Stream> stream);
+// How many rows a buffer has: one, one for each key, or one for each row of the batch.
+enum class Scope { kCall, kKey, kRow };
+
+struct Buffer {
+  // Every kind but kArgument lies in the arena. A verdict is a bool that must come out true.
+  enum class Kind { kArgument, kSecret, kPublic, kVerdict };
+  Kind kind;
+  Scope scope;
+  int64_t row_bytes;
+};
+
+struct View {
+  int buffer;
+  int64_t offset;  // In bytes, from the start of a row.
+  Dtype dtype;
+  int64_t element_bytes;
+  std::vector<int64_t> sizes, strides;
+};
+
+struct Step {
+  // kKernel runs in every chunk, kKeyKernel in the first chunk under its keys, and kWipe, which
+  // zeroes all secret buffers, in the last chunk.
+  enum class Kind { kKernel, kKeyKernel, kWipe };
+  Kind kind;
+  std::string kernel;  // If it is empty, Host::run_step does the work.
+  Isa isa;
+  std::vector<Param> params;
+  std::vector<View> outputs, inputs;
+  int stream;
+  std::vector<int> waits;  // For these earlier steps, which are on other streams.
+};
+
+// One run of a plan. The two shapes have the same rank, and `keys` broadcasts to `batch`.
+struct Chunk {
+  std::vector<int64_t> batch, keys;
+  int64_t max_rows, max_keys;  // Of any chunk of the call, so that all lay out the arena alike.
+  bool new_keys, last;
+};
+
+// What a plan asks of Python while it runs.
+struct Host {
+  // `buffers` gives each operand's argument, or -1 for the arena. The outputs come first.
+  std::function<void(int step, std::span<const Operand>, std::span<const int> buffers)> run_step;
+  std::function<void()> check_signals;  // Throws if the call should stop.
+};
+
+class Plan {
+ public:
+  // The arguments are the first buffers. The caller's stream ends by waiting for the `joins`.
+  // Throws std::invalid_argument if a view leaves its buffer or a step awaits a later one.
+  Plan(std::vector<Buffer> buffers, std::vector<Step> steps, std::vector<int> joins);
+
+  // The arena needs this much for the call, for each key and for each row.
+  std::array<int64_t, 3> arena_bytes() const;
+
+  // Each argument is [..., row_bytes], with elements of one byte. Returns whether all verdicts are
+  // true. On a GPU it waits for the steps that write them, and for no others. After an exception,
+  // or a chunk that is not the last, the arena still holds secrets.
+  bool run(const Operand& arena, std::span<const Operand> arguments, const Chunk& chunk,
+           std::optional<Stream> stream, const Host& host) const;
+
+ private:
+  class Layout;
+
+  std::vector<Buffer> buffers_;
+  std::vector<Step> steps_;
+  std::vector<int> joins_;
+  std::vector<const Launcher*> launchers_;
+  std::vector<int> events_;  // For each step, the event that follows it, or -1.
+  std::vector<int> checks_;  // The steps that touch verdicts.
+  size_t arguments_ = 0;
+  bool has_host_steps_ = false, has_events_ = false;
+};
 
 }  // namespace torchpqc

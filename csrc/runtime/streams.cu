@@ -1,77 +1,173 @@
-#include <map>
+#include <algorithm>
+#include <mutex>
+#include <vector>
 
 #include "common/launch.cuh"
 #include "runtime/streams.h"
 
 namespace torchpqc {
+namespace {
 
-// Each of the caller's streams has its own, since a side stream stays in any capture that it joins.
-struct Streams::Kit {
-  std::mutex mutex;
-  const int device;
-  cudaStream_t streams[kFetching + 1];
-  cudaEvent_t boundary, marks[kMaxMarks];
+constexpr size_t kMaxIdlePools = 32;
+constexpr size_t kHostBytes = 16 << 10;
 
-  explicit Kit(Stream main) : device(main.device) {
-    streams[0] = static_cast<cudaStream_t>(main.handle);
-    cudaStreamCaptureStatus capture;
-    check_cuda(cudaStreamIsCapturing(streams[0], &capture));
-    int priority = 0;  // A capture may not allow the question.
-    if (capture == cudaStreamCaptureStatusNone)
-      check_cuda(cudaStreamGetPriority(streams[0], &priority));
-    for (int place = 1; place <= kFetching; ++place) {
-      check_cuda(cudaStreamCreateWithPriority(&streams[place], cudaStreamNonBlocking, priority));
-    }
-    check_cuda(cudaEventCreateWithFlags(&boundary, cudaEventDisableTiming));
-    for (cudaEvent_t& event : marks) {
-      check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-    }
+// The stream of the caller's that a pool serves. Sharing a pool would make one stream wait for
+// another's work. A capture needs its own, since a side stream stays in any capture that it joins.
+struct Owner {
+  int device;
+  cudaStream_t stream;
+  bool capturing;
+  unsigned long long id;  // Of the capture or the stream. Unlike a handle, it is never used again.
+
+  bool operator==(const Owner&) const = default;
+
+  static Owner of(Stream main) {
+    Owner owner{main.device, static_cast<cudaStream_t>(main.handle)};
+    cudaStreamCaptureStatus status;
+    check_cuda(cudaStreamGetCaptureInfo(owner.stream, &status, &owner.id));
+    owner.capturing = status != cudaStreamCaptureStatusNone;
+    if (!owner.capturing) check_cuda(cudaStreamGetId(owner.stream, &owner.id));
+    return owner;
   }
 };
 
-Streams::Kit& Streams::kit_of(Stream main) {
-  static std::mutex mutex;
-  static auto& kits = *new std::map<std::pair<int, void*>, Kit>;  // Other threads may outlive main.
-  const std::scoped_lock lock(mutex);
-  check_cuda(cudaSetDevice(main.device));
-  return kits.try_emplace({main.device, main.handle}, main).first->second;
+// Lets this thread make and destroy resources while it, or another thread, captures a graph.
+struct RelaxedCapture {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode); }
+};
+
+}  // namespace
+
+void use_device(int device) {
+  int current;
+  check_cuda(cudaGetDevice(&current));
+  if (current != device) check_cuda(cudaSetDevice(device));
 }
 
-Streams::Streams(Stream main) : kit_(kit_of(main)), lock_(kit_.mutex) {
-  check_cuda(cudaEventRecord(kit_.boundary, kit_.streams[0]));
+bool is_capturing(Stream stream) {
+  cudaStreamCaptureStatus status;
+  check_cuda(cudaStreamIsCapturing(static_cast<cudaStream_t>(stream.handle), &status));
+  return status != cudaStreamCaptureStatusNone;
 }
 
-Streams::~Streams() {
-  if (lock_) join();
+// Streams, events and pinned memory, each made on first use. One call at a time has a pool.
+struct Streams::Pool {
+  static constexpr int kFetching = kMax;  // The index of one more stream.
+
+  // Other threads may outlive main, so the list is never destroyed. Its oldest pool is first.
+  static inline std::mutex mutex;
+  static inline auto& idle = *new std::vector<std::unique_ptr<Pool>>;
+
+  Owner owner{};
+  cudaStream_t side[kFetching] = {};
+  std::vector<cudaEvent_t> events;  // The first stands for the start of the scope.
+  char* host_memory = nullptr;
+
+  static std::unique_ptr<Pool> take(const Owner& owner) {
+    std::unique_ptr<Pool> pool;
+    {
+      const std::scoped_lock lock(mutex);
+      auto found = std::ranges::find_if(idle, [&](auto& each) { return each->owner == owner; });
+      if (found == idle.end() && idle.size() >= kMaxIdlePools) found = idle.begin();
+      if (found != idle.end()) pool = std::move(*found), idle.erase(found);
+    }
+    if (!pool) pool = std::make_unique<Pool>();
+    if (pool->owner != owner) pool->reassign(owner);
+    return pool;
+  }
+
+  static void give_back(std::unique_ptr<Pool> pool) {
+    const std::scoped_lock lock(mutex);
+    idle.push_back(std::move(pool));
+  }
+
+  // CUDA releases a stream or an event when its work is done. The pinned memory stays, since
+  // freeing it would wait for the whole device.
+  void reassign(const Owner& next) {
+    const RelaxedCapture relaxed;
+    for (cudaStream_t& stream : side) {
+      if (stream) cudaStreamDestroy(std::exchange(stream, nullptr));
+    }
+    for (const cudaEvent_t event : std::exchange(events, {})) cudaEventDestroy(event);
+    owner = next;
+  }
+
+  cudaStream_t stream(int index) {
+    if (index == 0) return owner.stream;
+    if (!side[index - 1]) {
+      const RelaxedCapture relaxed;
+      int priority = 0;  // A capture may not allow the question.
+      if (!owner.capturing) check_cuda(cudaStreamGetPriority(owner.stream, &priority));
+      check_cuda(cudaStreamCreateWithPriority(&side[index - 1], cudaStreamNonBlocking, priority));
+    }
+    return side[index - 1];
+  }
+
+  // Event -1 is the start of the scope.
+  cudaEvent_t event(int index) {
+    while (int(events.size()) <= index + 1) {
+      cudaEvent_t made;
+      check_cuda(cudaEventCreateWithFlags(&made, cudaEventDisableTiming));
+      events.push_back(made);
+    }
+    return events[index + 1];
+  }
+};
+
+Streams::Streams(Stream main) : pool_(Pool::take(Owner::of(main))) {
+  // Asking costs less than the event and its waits. A capture does not allow the question.
+  const RelaxedCapture relaxed;
+  was_idle_ = !pool_->owner.capturing && cudaStreamQuery(pool_->owner.stream) == cudaSuccess;
+  pool_->event(-1);  // The destructor may need it, and must not throw.
+  if (!was_idle_) record(0, -1);
 }
 
 // These calls fail only where the context or the capture is lost, which the next launch reports.
-void Streams::join() {
-  for (int place = 1; place < kMax; ++place) {
-    if (!started_[place]) continue;
-    cudaEventRecord(kit_.boundary, kit_.streams[place]);
-    cudaStreamWaitEvent(kit_.streams[0], kit_.boundary);
+Streams::~Streams() {
+  if (!finished_) {
+    for (int index = 1; index < kMax; ++index) {
+      if (!started_[index] || !pool_->side[index - 1]) continue;
+      cudaEventRecord(pool_->events[0], pool_->side[index - 1]);
+      cudaStreamWaitEvent(pool_->owner.stream, pool_->events[0]);
+    }
+    // A late write would change the verdicts of the pool's next call.
+    if (lent_host_memory_) cudaStreamSynchronize(pool_->owner.stream);
   }
-  lock_.unlock();
+  Pool::give_back(std::move(pool_));
 }
 
-Stream Streams::at(int place) {
-  if (!std::exchange(started_[place], true)) {
-    check_cuda(cudaStreamWaitEvent(kit_.streams[place], kit_.boundary));
+Stream Streams::at(int index) {
+  if (!started_[index] && !was_idle_) await(index, -1);
+  started_[index] = true;
+  return {pool_->owner.device, pool_->stream(index)};
+}
+
+void Streams::record(int index, int event) {
+  check_cuda(cudaEventRecord(pool_->event(event), pool_->stream(index)));
+}
+
+// Every event of the scope follows its start, so any wait starts a stream.
+void Streams::await(int index, int event) {
+  check_cuda(cudaStreamWaitEvent(pool_->stream(index), pool_->event(event)));
+  started_[index] = true;
+}
+
+void Streams::synchronize(int event) { check_cuda(cudaEventSynchronize(pool_->event(event))); }
+
+std::span<char> Streams::host_memory() {
+  if (!pool_->host_memory) {
+    const RelaxedCapture relaxed;
+    check_cuda(cudaHostAlloc(&pool_->host_memory, kHostBytes,
+                             cudaHostAllocPortable | cudaHostAllocMapped));
   }
-  return {kit_.device, kit_.streams[place]};
-}
-
-void Streams::mark(int place, int mark) {
-  check_cuda(cudaEventRecord(kit_.marks[mark], kit_.streams[place]));
-}
-
-void Streams::await(int place, int mark) {
-  check_cuda(cudaStreamWaitEvent(kit_.streams[place], kit_.marks[mark]));
+  lent_host_memory_ = true;
+  return {pool_->host_memory, kHostBytes};
 }
 
 void Streams::fetch(std::span<const char> from, void* to_host) {
-  const cudaStream_t stream = kit_.streams[kFetching];
+  const cudaStream_t stream = pool_->stream(Pool::kFetching);
   check_cuda(cudaMemcpyAsync(to_host, from.data(), from.size(), cudaMemcpyDeviceToHost, stream));
   check_cuda(cudaStreamSynchronize(stream));
 }

@@ -4,12 +4,22 @@
 namespace torchpqc {
 namespace {
 
-// The parameters are the rank, and whether the scheme is Sable.
 SaberParams take_set(Call& call, int& set) {
-  set = call.param(2, 4) - 2;
-  set += 3 * call.param(0, 1);
+  set = call.param("rank", 2, 4) - 2;
+  set += 3 * call.flag("sable");
   return kSaberSets[set];
 }
+
+// Each row starts with whether the set is Sable's.
+IntTable all_params() {
+  IntTable table;
+  for (const SaberParams& p : kSaberSets) {
+    table.push_back({table.size() >= 3, p.l, p.eq, p.ep, p.et, p.mu, p.es});
+  }
+  return table;
+}
+
+const Constants constants{{"saber_params", all_params()}};
 
 const Binding<SaberKeygen> keygen("saber_keygen", [](Call& call, SaberKeygen& k) {
   const SaberParams p = take_set(call, k.set);

@@ -7,7 +7,7 @@ import torchpqc
 from torchpqc import from_bytes, ops, reference, to_bytes
 from torchpqc.reference.codes import attempt_bytes
 
-from ..support.facts import FACTS
+from ..support.facts import FACTS, SHIPPED
 from ..support.nist import encapsulate_officially, nist_digest, nist_seeds
 from ..support.schemes import (
     every_modest_name,
@@ -21,7 +21,7 @@ from ..support.schemes import (
 
 
 def test_the_suite_knows_every_scheme():
-    assert list(FACTS) == torchpqc.schemes()
+    assert list(SHIPPED) == torchpqc.schemes()
 
 
 @every_name
@@ -36,15 +36,12 @@ def test_sizes_and_status(kem):
 def test_known_answers(backend, kem):
     whole = FACTS[kem.name].all and not backend.slow
     records, keygen_seeds, seeds = nist_seeds(kem, 100 if whole else 1)
-    for _ in range(1 if backend.slow or FACTS[kem.name].slow else 2):  # The second time from plans.
-        pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
-        ss, ct = encapsulate_officially(kem, pk, from_bytes(seeds, backend.device))
-        assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
-        digest = nist_digest(kem, records, *map(to_bytes, (pk, sk, ct, ss)))
-        assert digest == (FACTS[kem.name].all if whole else FACTS[kem.name].first)
-        assert torch.equal(kem.decapsulate(sk, ct), ss)
-        for tensor in (pk, sk, ss, ct):
-            tensor.zero_()
+    pk, sk = kem.keygen_from_seed(from_bytes(keygen_seeds, backend.device))
+    ss, ct = encapsulate_officially(kem, pk, from_bytes(seeds, backend.device))
+    assert {t.device.type for t in (pk, sk, ss, ct)} == {backend.device}
+    digest = nist_digest(kem, records, *map(to_bytes, (pk, sk, ct, ss)))
+    assert digest == (FACTS[kem.name].all if whole else FACTS[kem.name].first)
+    assert torch.equal(kem.decapsulate(sk, ct), ss)
 
 
 @every_scheme
@@ -95,6 +92,12 @@ def test_random_bytes_as_keys_and_ciphertexts_are_computed_as_received(backend, 
 
 @every_scheme
 def test_inner_encryption(kem, device):
+    if FACTS[kem.name].family == "hybrid":
+        with pytest.raises(AttributeError, match="has no inner encryption"):
+            kem.hazmat  # noqa: B018
+        with pytest.raises(ValueError, match="has no inner encryption"):
+            torch.ops.torchpqc.hazmat_decrypt(*exchange(kem)[3::2], kem.name)
+        return
     keys = exchange(kem, 3, device=device)
     message = seeded((3,), kem.hazmat.message_bytes, device, "message")
     if code := FACTS[kem.name].code:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import torchpqc
 from torchpqc import ops, reference, to_bytes
-from torchpqc._engine import chunks, randomness
+from torchpqc._engine import chunks
 from torchpqc._runtime import native
 
 from ..support.backends import REAL
@@ -24,7 +24,9 @@ from ..support.schemes import (
     every_family,
     every_scheme,
     exchange,
+    has_hazmat,
     on_backends,
+    work_done,
 )
 
 
@@ -57,7 +59,7 @@ def test_any_batch_in_any_layout_and_chunks(backend, kem):
         inputs = [laid_out(data, tensor) for tensor in originals[:3]]
         inputs += [laid_out(data, key, expand_to=(*batch, -1)) for key in originals[3:]]
         keygen_seed, seed, ct, pk, sk = inputs
-        with budget_for(kem, chunk):
+        with budget_for(chunk):
             results = [*kem.keygen_from_seed(keygen_seed), *kem.encapsulate_from_seed(pk, seed)]
             results.append(kem.decapsulate(sk, ct))
             verdicts = kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)
@@ -86,7 +88,7 @@ def test_a_batch_is_an_int_or_a_shape(kem, device, batch):
 @every_family
 def test_one_ciphertext_broadcasts_against_many_keys(kem, device):
     honest = exchange(kem, 3, device=device)
-    with budget_for(kem, 2):
+    with budget_for(2):
         secrets = kem.decapsulate(honest.secret_key[:, None], honest.ciphertext)
     assert torch.equal(secrets.diagonal().T, honest.shared_secret)
     assert distinct(secrets)
@@ -96,40 +98,26 @@ def test_one_ciphertext_broadcasts_against_many_keys(kem, device):
 @pytest.mark.parametrize("chunk", [2, 1000])
 def test_every_operand_may_be_expanded(kem, device, chunk):
     *_, sk, ss, ct = exchange(kem, device=device)
-    inner = ct[: kem.hazmat.ciphertext_bytes]
-    message = kem.hazmat.decrypt(sk, inner)
+    calls = [(kem.decapsulate, ct, ss)]
+    if has_hazmat(kem):
+        inner = ct[: kem.hazmat.ciphertext_bytes]
+        calls.append((kem.hazmat.decrypt, inner, kem.hazmat.decrypt(sk, inner)))
     for of_key, of_row in (((5,), ()), ((), (5,)), ((5,), (5,)), ((2, 1), (3,))):
         keys, batch = sk.expand(*of_key, -1), torch.broadcast_shapes(of_key, of_row)
-        with budget_for(kem, chunk):
-            assert torch.equal(kem.decapsulate(keys, ct.expand(*of_row, -1)), ss.expand(*batch, -1))
-            messages = kem.hazmat.decrypt(keys, inner.expand(*of_row, -1))
-        assert torch.equal(messages, message.expand(*batch, -1))
-
-
-def work_done(call):
-    """How many rows each kernel is given during the call."""
-    rows, launch = {}, native.launch
-
-    def counting(kernel, outputs, *rest):
-        rows[kernel] = rows.get(kernel, 0) + outputs[0].numel()
-        return launch(kernel, outputs, *rest)
-
-    with mock.patch.object(native, "launch", counting):
-        call()
-    del rows["wipe"]
-    return rows
+        for call, rows, result in calls:
+            with budget_for(chunk):
+                assert torch.equal(call(keys, rows.expand(*of_row, -1)), result.expand(*batch, -1))
 
 
 @every_family
 @pytest.mark.parametrize("chunk", [4, 1000])
 @pytest.mark.parametrize("expanded", [False, True])
-@pytest.mark.usefixtures("unplanned")
 def test_a_shared_key_is_checked_and_expanded_once(kem, chunk, expanded):
     keys = exchange(kem, 3, 1)
 
     def work(count, rows):
         pk, sk = (key[:count].expand(-1, rows if expanded else 1, -1) for key in keys[2:4])
-        with budget_for(kem, chunk):
+        with budget_for(chunk):
             return work_done(lambda: kem.decapsulate(sk, kem.encapsulate(pk, batch=rows)[1]))
 
     # The work is so much for each key plus so much for each row, and some is for the key alone.
@@ -173,32 +161,34 @@ def test_scratch_stays_within_the_budget(kem, method, lay):
         lambda: kem.decapsulate(sk, ct),
         lambda: kem.decapsulate(sk[0], ct),
     ]
-    shares = []
-    for call in calls * 2:  # The second time from a plan, where there is one.
-        with ops.use_method(method), budget_for(kem, 8, call in calls[:2], call in calls[3::2]):
-            shares.append(peak_scratch(call) / chunks.scratch_budget(None))
-    assert max(shares) <= 1
-    # Nor is it far too wary, except where one algorithm needs much less than the others.
-    assert (min if max(FACTS[kem.name].sizes) < 2**13 else max)(shares) > 1 / 8
+    for call in calls:
+        with ops.use_method(method):
+            with budget_for(1):
+                one_row = peak_scratch(call)
+            with budget_for(rows):
+                budget = (one_row + peak_scratch(call)) // 2
+            with mock.patch.object(chunks, "scratch_budget", return_value=budget):
+                assert one_row < peak_scratch(call) <= budget
 
 
 @pytest.mark.parametrize("threads", [1, 2, 1024])
 def test_the_budgets_keep_the_promise(threads):
+    on_cpu, on_gpu = (mock.Mock(on_gpu=on_gpu, chunk=2**10) for on_gpu in (False, True))
     with mock.patch.object(torch, "get_num_threads", return_value=threads):
-        assert chunks.scratch_budget(torch.device("cpu"), 2**30, 2**30) < 256 << 20
-    assert chunks.scratch_budget(torch.device("cuda")) < 2 << 30
+        assert chunks.scratch_budget(on_cpu, 2**30, 2**30) < 256 << 20
+    assert chunks.scratch_budget(on_gpu) < 2 << 30
 
 
-@pytest.mark.usefixtures("unplanned")
+@pytest.mark.usefixtures("stepwise")
 def test_a_large_shared_key_leaves_room_for_its_rows():
     kem = torchpqc.kem("FrodoKEM-1344-AES")
     pk = kem.keygen().public_key
     with (
         mock.patch.object(torch, "get_num_threads", return_value=1),
-        mock.patch.object(randomness, "draw", wraps=randomness.draw) as draw,
+        mock.patch.object(native, "launch", wraps=native.launch) as launch,
     ):
         kem.encapsulate(pk, batch=16)
-    assert draw.call_count == 1
+    assert [call.args[0] for call in launch.call_args_list].count("random_rows") == 1
 
 
 @settings(max_examples=200)

@@ -12,7 +12,15 @@ import torchpqc
 from torchpqc import InvalidInputError, reference, to_bytes
 
 from ..support.facts import FACTS
-from ..support.schemes import QUICK, every_family, every_name, every_scheme, exchange
+from ..support.schemes import (
+    HYBRID,
+    QUICK,
+    every_family,
+    every_name,
+    every_scheme,
+    exchange,
+    has_hazmat,
+)
 
 
 def raises(kind, *phrases):
@@ -21,9 +29,6 @@ def raises(kind, *phrases):
 
 def calls(kem, x):
     """Each tensor argument of each method: its name, a good value, and the call to put it in."""
-    message = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.message_bytes)
-    coins = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.coins_bytes)
-    inner = x.ciphertext[..., : kem.hazmat.ciphertext_bytes]
     methods = [
         (kem.keygen_from_seed, {"seed": x.keygen_seed}),
         (kem.encapsulate, {"public_key": x.public_key}),
@@ -32,9 +37,17 @@ def calls(kem, x):
         (kem.check_public_key, {"public_key": x.public_key}),
         (kem.check_secret_key, {"secret_key": x.secret_key}),
         (kem.check_ciphertext, {"ciphertext": x.ciphertext}),
-        (kem.hazmat.encrypt, {"public_key": x.public_key, "message": message, "coins": coins}),
-        (kem.hazmat.decrypt, {"secret_key": x.secret_key, "ciphertext": inner}),
+        (kem.prepare_public_key, {"public_key": x.public_key}),
+        (kem.prepare_secret_key, {"secret_key": x.secret_key}),
     ]
+    if has_hazmat(kem):
+        message = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.message_bytes)
+        coins = x.seed.new_zeros(*x.seed.shape[:-1], kem.hazmat.coins_bytes)
+        inner = x.ciphertext[..., : kem.hazmat.ciphertext_bytes]
+        methods += [
+            (kem.hazmat.encrypt, {"public_key": x.public_key, "message": message, "coins": coins}),
+            (kem.hazmat.decrypt, {"secret_key": x.secret_key, "ciphertext": inner}),
+        ]
     for method, arguments in methods:
         for name, good in arguments.items():
             if good.shape[-1]:
@@ -88,7 +101,7 @@ def test_likely_slips_are_named(kem):
     if kem.keygen_seed_bytes != kem.secret_key_bytes:
         with raises(ValueError, "secret_key: ", "size of a seed", "keygen_from_seed"):
             kem.decapsulate(x.keygen_seed, x.ciphertext)
-    if salt := kem.ciphertext_bytes - kem.hazmat.ciphertext_bytes:
+    if has_hazmat(kem) and (salt := kem.ciphertext_bytes - kem.hazmat.ciphertext_bytes):
         with raises(ValueError, "ciphertext: ", f"no salt: drop the last {salt} bytes"):
             kem.hazmat.decrypt(x.secret_key, x.ciphertext)
     with raises(TypeError, "check: expected True or False, got NoneType"):
@@ -151,7 +164,7 @@ def test_seeds_never_broadcast(kem, device):
             kem.encapsulate_from_seed(x.public_key, shared)
 
 
-CHECKED = [*QUICK, "Classic-McEliece-6960119", "Classic-McEliece-6960119f", "LWE-1024"]
+CHECKED = [*QUICK, HYBRID, "Classic-McEliece-6960119", "Classic-McEliece-6960119f", "LWE-1024"]
 CHECKS = [(name, field) for name in CHECKED for field in FACTS[name].spoilers]
 
 
@@ -181,6 +194,23 @@ def test_failed_rows_are_listed_and_harm_no_others(kem, field, device):
     _, seed, pk, sk, _, ct = (to_bytes(tensor[0, 1]) for tensor in x)
     sent, received = oracle.encapsulate_from_seed(pk, seed)[0], oracle.decapsulate(sk, ct)
     assert to_bytes(secrets[0, 1]) == (sent if field == "public_key" else received)
+
+
+@pytest.mark.parametrize("kem", [HYBRID], indirect=True)
+def test_a_row_must_pass_every_check_of_its_field(kem, device):
+    pk = exchange(kem, 4, device=device).public_key
+    pk[1, 800:803] = 255
+    with raises(InvalidInputError, "(in its ML-KEM-768 key, a coefficient is not below 3329): 1."):
+        kem.encapsulate(pk)
+    pk[3, :3] = 255
+    with raises(InvalidInputError, "(in its ML-KEM-512 key", ", or in its ML-KEM-768", ": 1, 3."):
+        kem.encapsulate(pk)
+    assert kem.check_public_key(pk).tolist() == [True, False, True, False]
+
+
+def test_a_key_is_checked_for_an_empty_batch_too(kem, device):
+    with raises(InvalidInputError, "1 of 1 rows"):
+        kem.encapsulate(torch.full((1184,), 255, dtype=torch.uint8, device=device), batch=0)
 
 
 def test_rows_index_the_argument_that_failed(kem, device):

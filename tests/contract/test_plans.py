@@ -1,44 +1,35 @@
-"""A call that is repeated from a plan cannot be told from one that runs its composition."""
+"""One plan serves every batch, and the plans that are kept stay small."""
 
-import contextlib
+import gc
 import weakref
 from unittest import mock
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
 
+import torchpqc
+from bench.memory import host_bytes
 from torchpqc import InvalidInputError, ops
 from torchpqc._engine import chunks, plans
-from torchpqc._runtime import native
-from torchpqc._runtime.secrets import Wiping
+from torchpqc._runtime.settings import Settings, Using
 
 from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS
-from ..support.schemes import (
-    budget_for,
-    distinct,
-    every_family,
-    every_scheme,
-    exchange,
-    keygen_waits,
-)
+from ..support.schemes import budget_for, distinct, every_family, every_scheme, exchange
 
 
 @pytest.fixture(autouse=True)
 def _no_plans_yet():
-    plans._slot.cache_clear()
+    plans.get.cache_clear()
 
 
-def spying(name):
-    return mock.patch.object(native, name, wraps=getattr(native, name))
+def traces():
+    return plans.get.cache_info().misses
 
 
 def operations(kem, x):
     return [
-        *(() if keygen_waits(kem) else kem.keygen_from_seed(x.keygen_seed)),
+        *kem.keygen_from_seed(x.keygen_seed),
         *kem.encapsulate_from_seed(x.public_key, x.seed),
         *kem.encapsulate_from_seed(x.public_key[:1], x.seed),
         kem.decapsulate(x.secret_key, x.ciphertext),
@@ -48,31 +39,36 @@ def operations(kem, x):
 
 
 @every_scheme
-@pytest.mark.parametrize("chunk", [2, 1000])
-def test_a_plan_serves_other_data(kem, device, chunk):
-    x = exchange(kem, 2, 3, device=device)
-    first, second = (x._make(tensor[i].clone() for tensor in x) for i in range(2))
-    with budget_for(kem, chunk):
-        expected = operations(kem, second)
-        plans._slot.cache_clear()
-        operations(kem, first)
-        with spying("launch") as launch:
-            results = operations(kem, second)
-    assert not launch.called
-    assert all(map(torch.equal, results, expected))
+def test_the_plans_of_one_batch_serve_every_other(kem, device):
+    first, second, *others = (exchange(kem, *b, device=device) for b in ([2], [3], [2, 2], []))
+    expected = operations(kem, second)
+    plans.get.cache_clear()
+    operations(kem, first)
+    before = traces()
+    with budget_for(2):
+        assert all(map(torch.equal, operations(kem, second), expected))
+    for x in others:
+        assert torch.equal(kem.decapsulate(x.secret_key, x.ciphertext), x.shared_secret)
+    assert traces() == before > 0
 
 
 @every_family
-def test_each_layout_and_method_has_its_own_plan_or_none(kem, device):
+def test_every_layout_gives_the_same_bytes(kem, device):
     x = exchange(kem, 3, device=device)
     expected = operations(kem, x)
     side_by_side = torch.cat(x, -1).split([tensor.shape[-1] for tensor in x], -1)
     for tensors in (side_by_side, *([lay(tensor) for tensor in x] for lay in LAYOUTS.values())):
-        for _ in range(2):
-            assert all(map(torch.equal, operations(kem, x._make(tensors)), expected))
-    with ops.use_method("composed"), spying("launch") as launch:
-        kem.keygen_from_seed(x.keygen_seed)
-    assert launch.called
+        assert all(map(torch.equal, operations(kem, x._make(tensors)), expected))
+
+
+def test_each_method_and_setting_has_its_own_plan(kem):
+    kem.keygen()
+    with ops.use_method("composed"):
+        kem.keygen()
+    with Using(Settings(few_states=1)):
+        kem.keygen()
+    kem.keygen(3)
+    assert traces() == 3
 
 
 def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
@@ -87,17 +83,6 @@ def test_a_call_that_passed_excuses_no_other_of_the_same_shape(kem):
         encapsulate(x.public_key, x.seed, "Saber")
 
 
-def test_refused_calls_push_out_no_plan(kem):
-    x = exchange(kem, 2)
-    kem.decapsulate(x.secret_key, x.ciphertext)
-    for size in range(plans.MAX_KEPT + 1):
-        with pytest.raises(ValueError, match="expected shape"):
-            kem.decapsulate(x.secret_key, x.ciphertext[0, :1].expand(size, 1))
-    with spying("replay") as replay:
-        kem.decapsulate(x.secret_key, x.ciphertext)
-    assert replay.called
-
-
 def test_a_plan_keeps_no_tensor_alive(kem):
     x = exchange(kem, 2)
     key = x.secret_key.repeat(7, 1, 1)
@@ -106,113 +91,100 @@ def test_a_plan_keeps_no_tensor_alive(kem):
     assert [ref() for ref in watched] == [None, None]
 
 
-def test_arguments_that_share_memory_teach_no_plan(kem):
+def test_a_plan_does_not_remember_that_its_arguments_shared_memory(kem):
     x, hazmat = exchange(kem, 2), kem.hazmat
     expected = hazmat.encrypt(x.public_key, x.seed, x.shared_secret)
-    plans._slot.cache_clear()
+    plans.get.cache_clear()
     hazmat.encrypt(x.public_key, x.seed, x.seed)
     assert torch.equal(hazmat.encrypt(x.public_key, x.seed, x.shared_secret), expected)
 
 
 def test_a_plan_draws_afresh_and_checks_its_input(kem, device):
     pk = exchange(kem, 3, device=device).public_key
-    with spying("replay") as replay:
-        assert distinct(*(kem.encapsulate(pk).shared_secret for _ in range(3)))
-        FACTS[kem.name].spoilers["public_key"](pk[1])
-        with pytest.raises(InvalidInputError, match="1 of 3 rows"):
-            kem.encapsulate(pk)
-    assert replay.call_count == 3
+    assert distinct(*(kem.encapsulate(pk).shared_secret for _ in range(3)))
+    FACTS[kem.name].spoilers["public_key"](pk[1])
+    with pytest.raises(InvalidInputError, match="1 of 3 rows"):
+        kem.encapsulate(pk)
 
 
-@every_scheme
-def test_what_is_left_in_the_arena_does_not_depend_on_secrets(kem, device):
-    pk, sk = kem.keygen(3, device=device)
-    empty, left = torch.empty, []
-    for _ in range(3):
-        with (
-            mock.patch.object(torch, "empty", lambda *a, **k: empty(*a, **k).zero_()),
-            spying("replay") as replay,
-        ):
-            kem.decapsulate(sk, kem.encapsulate(pk).ciphertext)
-        left.append([call.args[1][0] for call in replay.call_args_list])
-    assert [len(arenas) for arenas in left] == [0, 2, 2]
-    assert all(map(torch.equal, left[1], left[2]))
+def test_a_full_cache_is_small(kem):
+    x, (_, heap) = exchange(kem), host_bytes()
+    objects = len(gc.get_objects())
+    for few_states in range(plans.MAX_PLANS + 10):
+        with Using(Settings(few_states=few_states)), ops.use_method("composed"):  # Long plans.
+            kem.decapsulate(x.secret_key, x.ciphertext)
+    gc.collect()
+    assert plans.get.cache_info().currsize == plans.MAX_PLANS
+    assert host_bytes()[1] - heap < 16 << 20
+    assert len(gc.get_objects()) - objects < 20 * plans.MAX_PLANS
 
 
-def test_the_arena_is_wiped_when_a_plan_fails(kem, device):
-    def failing(_, buffers):
-        for buffer in buffers:
-            buffer.fill_(1)
-        raise KeyboardInterrupt
+def test_a_call_makes_do_with_the_memory_that_there_is(kem, device):
+    x, empty, sizes = exchange(kem, 40, device=device), torch.empty, []
 
-    kem.keygen(device=device)
-    with (
-        mock.patch.object(native, "replay", side_effect=failing) as replay,
-        pytest.raises(KeyboardInterrupt),
-    ):
-        kem.keygen(device=device)
-    assert [bool(buffer.any()) for buffer in replay.call_args.args[1]] == [False] * 3
+    def scarce(*shape, **options):
+        if len(shape) == 1 and shape[0] > room:
+            raise torch.OutOfMemoryError
+        sizes.append(shape)
+        return empty(*shape, **options)
 
-
-@every_scheme
-@pytest.mark.parametrize("method", ["native", "composed"])
-def test_a_composition_touches_values_through_kernels_alone(kem, method):
-    """Plans rely on this, and so does the constant-time check, which sees only kernels."""
-    seen, x = set(), exchange(kem, 2)
-
-    class Watching(TorchDispatchMode):
-        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-            if not op.is_view:
-                seen.add(str(op))
-            return op(*args, **kwargs or {})
-
-    def watched(label, settings, composition, *buffers):
-        with Watching(), Wiping():
-            composition()
-
-    with mock.patch.object(plans, "run", watched), ops.use_method(method):
-        operations(kem, x)
-        kem.encapsulate(x.public_key)
-        assert seen == {"aten.empty.memory_format", "torchpqc._launch.default"}
-        kem.keygen(2)
-    # A retry joins its public verdicts, and moves the rows that they name.
-    retry = {"zero_", "bitwise_or", "nonzero", "index", "index_select", "index_copy_"}
-    others = {name.split(".")[1] for name in seen} - {"empty", "_launch"}
-    assert others <= (retry if keygen_waits(kem) else set())
+    with mock.patch.object(torch, "empty", scarce):
+        room = 40_000
+        assert torch.equal(kem.decapsulate(x.secret_key, x.ciphertext), x.shared_secret)
+        assert room // 2 < sizes[-1][0] <= room
+        room = 1000
+        with pytest.raises(torch.OutOfMemoryError):
+            kem.decapsulate(x.secret_key, x.ciphertext)
 
 
-def test_very_many_chunks_are_not_kept(kem):
-    with mock.patch.object(chunks, "scratch_budget", return_value=1), spying("replay") as replay:
-        for _ in range(2):
-            kem.keygen(200)
-    assert not replay.called
+@pytest.mark.cuda
+def test_a_repeat_fits_wherever_the_first_call_did(kem):
+    pk = kem.keygen(40_000, device="cuda").public_key
+    total = torch.cuda.mem_get_info()[1]
+    try:
+        for spare in range(150 << 20, 500 << 20, 25 << 20):
+            torch.cuda.empty_cache()
+            torch.cuda.set_per_process_memory_fraction(
+                (torch.cuda.memory_reserved() + spare) / total
+            )
+            assert distinct(*(kem.encapsulate(pk).shared_secret[-9:] for _ in range(2)))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
-def test_a_damaged_plan_stays_inside_its_buffers(kem):
-    pk = kem.keygen(2).public_key
-    with spying("replay") as replay:
-        for _ in range(2):
-            kem.encapsulate(pk)
-    plan, buffers = replay.call_args.args
-    sizes = [buffer.numel() for buffer in buffers]
-    memory = torch.zeros(len(sizes), 3, 2**15, dtype=torch.uint8)
-    guarded = [memory[i, 1, :size] for i, size in enumerate(sizes)]
-    with pytest.raises(ValueError, match="leaves its buffer"):
-        native.replay(plan, [*guarded[:-1], guarded[-1][:-1]])
-    with pytest.raises(ValueError, match="damaged"):
-        native.replay(plan[:-1], guarded)
+@pytest.mark.cuda
+def test_growing_batches_reuse_the_allocators_blocks(kem):
+    pk, sk = kem.keygen(40_000, device="cuda")
+    ct = kem.encapsulate(pk).ciphertext
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    reserved, allocated = torch.cuda.memory_reserved(), torch.cuda.memory_allocated()
+    for rows in range(1000, 40_001, 1000):
+        kem.decapsulate(sk[:rows], ct[:rows])
+    peak = torch.cuda.max_memory_allocated() - allocated
+    assert torch.cuda.memory_reserved() - reserved < 2.2 * peak
 
-    @settings(max_examples=500)
-    @given(
-        st.integers(0, len(plan) - 1), st.sampled_from([-1, 0, 1, 2, 16, 4096, 2**31, 2**63 - 1])
-    )
-    def check(at, value):
-        damaged = plan.clone()
-        damaged[at] = value
-        with contextlib.suppress(ValueError):
-            native.replay(damaged, guarded)
-        for buffer in guarded:
-            buffer.zero_()
-        assert not memory.any()
 
-    check()
+def test_large_scratch_is_used_again_once_it_is_dead():
+    kem = torchpqc.kem("LWE-512")
+    pk = kem.keygen().public_key
+    with mock.patch.object(chunks, "run", wraps=chunks.run) as run:
+        kem.encapsulate(pk)
+    assert run.call_args.args[0].row_bytes < 7 * 256 * 512  # Two streams and a product take 4 each.
+
+
+def test_a_plan_refuses_arguments_that_do_not_fit(kem):
+    with mock.patch.object(chunks, "run", wraps=chunks.run) as run:
+        kem.encapsulate(pk := kem.keygen(2).public_key)
+    plan, (_, ss, ct), batch, keys = run.call_args.args
+    arena = pk.new_empty(plan.call_bytes + 2 * (plan.key_bytes + plan.row_bytes))
+    for message, *args in [
+        ("arena is too small", arena[:4096], [pk, ss, ct], batch, keys, 2, 2),
+        ("other arguments", arena, [pk, ss], batch, keys, 2, 2),
+        ("does not fit", arena, [pk, ct, ss], batch, keys, 2, 2),
+        ("too few rows", arena.repeat(2), [pk, ss, ct], (3,), (3,), 3, 3),
+        ("wrong size", arena, [pk, ss, ct], batch, keys, 1, 1),
+        ("less aligned", arena, [LAYOUTS["odd offset"](pk), ss, ct], batch, keys, 2, 2),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plan.native.run(*args, True, True, plan.run_step)

@@ -1,6 +1,7 @@
 """Randomness is never repeated, scratch is wiped, and nothing prints a secret."""
 
 import contextlib
+import functools
 import itertools
 import re
 import subprocess
@@ -12,19 +13,30 @@ import torch
 
 import torchpqc
 from torchpqc import ops
-from torchpqc._engine import chunks
+from torchpqc._engine import plans
 from torchpqc._runtime import native
 
 from ..support.facts import FACTS
 from ..support.layouts import LAYOUTS, offset
-from ..support.schemes import QUICK, distinct, every_path, every_scheme, exchange
+from ..support.memory import allocations, holding_secrets, public_words
+from ..support.schemes import (
+    QUICK,
+    budget_for,
+    distinct,
+    every_family,
+    every_path,
+    every_scheme,
+    exchange,
+    has_hazmat,
+    keygen_waits,
+)
 
 
 @every_scheme
 def test_every_row_of_every_call_and_chunk_has_its_own_secrets(kem, device):
     keys, secrets = [], []
     pk = exchange(kem, device=device).public_key
-    with mock.patch.object(chunks, "scratch_budget", return_value=16 * kem.secret_key_bytes):
+    with budget_for(4):
         for _ in range(2):
             torch.manual_seed(0)
             keys.append(kem.keygen((3, 5), device=device).public_key)
@@ -96,106 +108,85 @@ def test_fill_random_refuses_what_cannot_hold_seeds():
         torchpqc.fill_random_(torch.zeros(32))
 
 
-@contextlib.contextmanager
-def allocations():
-    """Keeps hold of every tensor allocated inside, other than verdicts."""
-    kept, empty = [], torch.empty
-
-    def keeping(*args, **kwargs):
-        kept.append(empty(*args, **kwargs).fill_(1))
-        return kept[-1]
-
-    with mock.patch.object(torch, "empty", keeping):
-        yield kept
-    kept[:] = [tensor for tensor in kept if tensor.dtype != torch.bool]
-
-
-def secrets_in(tensors, kem, public_keys):
-    """Those with a row that is not zero, never written, or computed from a public key alone."""
-    size, device = kem.hazmat.message_bytes, public_keys.device
-    known = torch.zeros(
-        len(public_keys), size + kem.hazmat.coins_bytes, dtype=torch.uint8, device=device
-    )
-    with allocations() as public:
-        ct = kem.hazmat.encrypt(public_keys, known[:, :size], known[:, size:])
-
-    public = [t for t in public if t.min() != t.max() and t.data_ptr() != ct.data_ptr()]
-    row_size = public[0][0].numel() if public else 2**30
-
-    def rows(tensor):  # Sorted, since keygen may have the transpose.
-        return {
-            tuple(row.sort().values.tolist())
-            for row in tensor.flatten().split(row_size)
-            if row.min() != row.max()
-        }
-
-    harmless = set().union(*map(rows, public))
-    return {tensor.data_ptr() for tensor in tensors if not rows(tensor) <= harmless}
-
-
 def operations(kem, x):
     seed, _, pk, sk, _, ct = x
-    return [
+    prepared = kem.prepare_secret_key(sk)
+    found = [
         lambda: kem.keygen(len(pk), device=pk.device),
         lambda: kem.keygen_from_seed(seed),
         lambda: kem.encapsulate(pk),
         lambda: [kem.decapsulate(sk, ct)],
         lambda: [kem.decapsulate(sk[0], ct)],
-        lambda: [kem.hazmat.decrypt(sk, ct[:, : kem.hazmat.ciphertext_bytes])],
+        lambda: [kem.decapsulate(prepared, ct)],
+        lambda: kem.prepare_secret_key(sk).zero_() or [],
     ]
+    if has_hazmat(kem):
+        found.append(lambda: [kem.hazmat.decrypt(sk, ct[:, : kem.hazmat.ciphertext_bytes])])
+    return found
+
+
+def left_by(operation, kem, x):
+    """The allocations that hold secrets after an operation, other than its results."""
+    with allocations() as kept:
+        results = operation()
+    keys = results[0] if isinstance(results, torchpqc.KeyPair) else x.public_key
+    return holding_secrets(kept, public_words(kem, keys)) - {t.data_ptr() for t in results}
 
 
 @every_scheme
 @pytest.mark.parametrize("method", ["native", "composed"])
-@pytest.mark.parametrize("budget", [1, 2**28], ids=["in chunks", "whole"])
-@pytest.mark.usefixtures("unplanned")
-def test_all_scratch_is_wiped(kem, device, method, budget):
-    x = [offset(tensor) for tensor in exchange(kem, 3, device=device)]
-    with ops.use_method(method), mock.patch.object(chunks, "scratch_budget", return_value=budget):
-        spare = 0
-        for operation in operations(kem, x):
-            with allocations() as kept:
-                results = operation()
-            keys = results[0] if isinstance(results, torchpqc.KeyPair) else x[2]
-            left = secrets_in(kept, kem, keys)
-            assert left == {result.data_ptr() for result in results}
-            spare += len(kept) > len(results)
-        assert spare >= 5  # Only an inner decryption may do without scratch.
+@pytest.mark.parametrize("chunk", [2, 1000], ids=["in chunks", "whole"])
+def test_all_scratch_is_wiped(kem, device, method, chunk):
+    x = exchange(kem, 3, device=device)
+    x = x._make(map(offset, x))
+    with ops.use_method(method), budget_for(chunk):
+        assert not any(left_by(operation, kem, x) for operation in operations(kem, x))
+
+
+@every_family
+@pytest.mark.usefixtures("stepwise")
+def test_without_the_wipe_that_test_would_fail(kem, monkeypatch):
+    x, launch = exchange(kem, 3), native.launch
+    monkeypatch.setattr(native, "launch", lambda k, *rest: k != "wipe" and launch(k, *rest))
+    assert all(left_by(operation, kem, x) for operation in operations(kem, x)[:6])
 
 
 @every_path
-@pytest.mark.usefixtures("unplanned")
-def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device):
-    launch = native.launch
-    x = exchange(kem, 3, device=device)
+@pytest.mark.parametrize("chunk", [2, 1000], ids=["in chunks", "whole"])
+def test_scratch_and_results_are_wiped_when_a_kernel_fails(kem, device, chunk, monkeypatch):
+    monkeypatch.setattr(plans, "get", functools.cache(plans.get_stepwise))
+    launch, x = native.launch, exchange(kem, 3, device=device)
+    public = public_words(kem, x.public_key)
     for operation in operations(kem, x)[1:]:  # The first makes public keys that nobody learns.
-        for failing in itertools.count():
+        # Every launch of a whole call, and a few of a longer one.
+        for failing in itertools.count(0, 1 if chunk > 3 and not keygen_waits(kem) else 5):
             launches = itertools.count()
 
             def faulty(kernel, *args, launches=launches, failing=failing):
-                if kernel != "wipe" and next(launches) == failing:
+                if next(launches) == failing:
                     raise KeyboardInterrupt
                 return launch(kernel, *args)
 
             with (
                 allocations() as kept,
+                budget_for(chunk),
                 mock.patch.object(native, "launch", faulty),
                 contextlib.suppress(KeyboardInterrupt),
             ):
                 operation()
                 break
-            assert not secrets_in(kept, kem, x.public_key)
+            assert not holding_secrets(kept, public)
         assert failing > 0
 
 
-@pytest.mark.usefixtures("unplanned")
-def test_results_are_wiped_when_a_check_fails(kem, device):
+@pytest.mark.parametrize("chunk", [1, 1000], ids=["in chunks", "whole"])
+def test_results_are_wiped_when_a_check_fails(kem, device, chunk):
     x = exchange(kem, 3, device=device)
     FACTS[kem.name].spoilers["secret_key"](x.secret_key[1])
-    with allocations() as kept, pytest.raises(torchpqc.InvalidInputError):
+    with allocations() as kept, budget_for(chunk), pytest.raises(torchpqc.InvalidInputError):
         kem.decapsulate(x.secret_key, x.ciphertext)
     assert kept
-    assert not secrets_in(kept, kem, x.public_key)
+    assert not holding_secrets(kept, public_words(kem, x.public_key))
 
 
 def test_reprs_show_no_bytes(kem):

@@ -11,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import torchpqc
-from torchpqc import _C, InvalidInputError
-from torchpqc._engine import plans
-from torchpqc._engine import streams as _streams
-from torchpqc._runtime import native
+from bench.memory import host_bytes
+from torchpqc import InvalidInputError
+from torchpqc._engine import plans, streams
 from torchpqc._runtime.memory import Footprint
 from torchpqc._runtime.settings import Settings, Using
 
@@ -46,31 +45,57 @@ def an_order(placements, pick):
 @pytest.mark.parametrize(
     "pick", [max, lambda ready: random.Random(sum(ready)).choice(ready)], ids=["latest", "any"]
 )
-def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick):
-    x, plan, moved = exchange(kem, 3), plans._Plan, []
+def test_every_allowed_order_gives_the_same_bytes(kem, chunk, pick, monkeypatch):
+    x, lay_out, moved = exchange(kem, 3), plans._lay_out, []
+    expected = operations(kem, x)
 
-    def reordered(steps, arena_bytes, _, verdicts):
-        order = an_order(_streams.place(steps, 4), pick)
+    def reordered(trace):
+        buffers, launches = lay_out(trace)
+        order = an_order(streams.place(launches, 4)[0], pick)
         moved.append(order != sorted(order))
-        return plan([steps[i] for i in order], arena_bytes, 1, verdicts)
+        return buffers, [launches[i] for i in order]
 
-    plans._slot.cache_clear()
-    with budget_for(kem, chunk), mock.patch.object(plans, "_Plan", reordered):
-        expected = operations(kem, x)
+    monkeypatch.setattr(plans, "_lay_out", reordered)
+    monkeypatch.setattr(plans, "get", plans.build)
+    with budget_for(chunk):
         assert all(map(torch.equal, operations(kem, x), expected))
-    plans._slot.cache_clear()
-    assert any(moved) or chunk == 2 or pick is not max
+    assert any(moved) or pick is not max
+
+
+def launches_of(call):
+    """Those of each plan that the call uses, with the wipe."""
+    with (
+        mock.patch.object(plans, "get", plans.build),
+        mock.patch.object(streams, "place", wraps=streams.place) as place,
+    ):
+        call()
+    return [each.args[0] for each in place.call_args_list]
+
+
+@every_family
+def test_the_wipe_follows_all_uses_of_secrets_and_the_callers_stream_follows_everything(kem):
+    for launches in launches_of(lambda: operations(kem, exchange(kem, 2))):
+        placements, joins = streams.place(launches, 4)
+        done, last_of = [], {}
+        for i, (stream, waits) in enumerate(placements):
+            earlier = [*waits, last_of[stream]] if stream in last_of else waits
+            done.append({i}.union(*(done[j] for j in earlier)))
+            last_of[stream] = i
+        assert set().union(*(done[j] for j in (last_of[0], *joins))) == set(range(len(launches)))
+        secret = {view.buffer for view in launches[-1].outputs}
+        users = [
+            i for i, x in enumerate(launches) if secret & {v.buffer for v in x.outputs + x.inputs}
+        ]
+        assert launches[-1].work == "wipe"
+        assert set(users) <= done[-1]
 
 
 def test_the_hash_of_a_key_and_its_matrix_share_no_stream(kem):
-    x = exchange(kem, 2)
-    plans._slot.cache_clear()
-    with mock.patch.object(plans, "_Plan", wraps=plans._Plan) as plan:
-        kem.encapsulate_from_seed(x.public_key, x.seed, check=False)
-    steps = plan.call_args.args[0]
-    assert [_C.kernels[step.kernel] for step in steps[:2]] == ["sponge", "sample_uniform"]
-    assert _streams.place(steps, 4)[:2] == [(0, []), (1, [])]
-    assert _streams.place(steps, 1)[:2] == [(0, []), (0, [])]
+    pk = exchange(kem, 2).public_key
+    (launches,) = launches_of(lambda: kem.encapsulate(pk))
+    assert [launch.work for launch in launches[:2]] == ["sponge", "sample_uniform"]
+    assert streams.place(launches, 4)[0][:2] == [(0, []), (1, [])]
+    assert streams.place(launches, 1)[0][:2] == [(0, []), (0, [])]
 
 
 LAYOUT = st.tuples(st.integers(0, 40), st.lists(st.tuples(*[st.integers(0, 12)] * 2), max_size=3))
@@ -90,7 +115,7 @@ def test_footprints_that_are_apart_share_no_byte(first, second, dtype):
 
 @pytest.mark.cuda
 @every_scheme
-def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consumer(kem):
+def test_a_call_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consumer(kem):
     x = exchange(kem, 5, device="cuda")
     with Using(Settings(streams=1)):
         expected = operations(kem, x)
@@ -98,21 +123,17 @@ def test_a_replay_on_a_side_stream_waits_for_its_producer_and_holds_up_its_consu
     for tensor in late:
         tensor.zero_()
     torch.cuda.synchronize()
-    with (
-        torch.cuda.stream(torch.cuda.Stream()),
-        mock.patch.object(native, "replay", wraps=native.replay) as replay,
-    ):
+    with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(50_000_000)
         for tensor, source in zip(late, x, strict=True):
             tensor.copy_(source)
         assert all(map(torch.equal, operations(kem, late), expected))
-    assert any(call.args[0][0] for call in replay.call_args_list)
 
 
 @pytest.mark.cuda
 @every_scheme
 @pytest.mark.parametrize("chunk", [2, 1000])
-def test_a_replay_reads_each_verdict_after_its_check(kem, chunk):
+def test_a_call_reads_each_verdict_after_its_check(kem, chunk):
     """The memory still holds the last call's verdicts, and the row changes while the host waits."""
     x = exchange(kem, 5, device="cuda")
     if not FACTS[kem.name].spoilers:
@@ -123,7 +144,7 @@ def test_a_replay_reads_each_verdict_after_its_check(kem, chunk):
         call = functools.partial(kem.decapsulate, late.secret_key, late.ciphertext)
         if field == "public_key":
             call = functools.partial(kem.encapsulate_from_seed, late.public_key, late.seed)
-        with budget_for(kem, chunk):
+        with budget_for(chunk):
             for _ in range(2):
                 call()
             torch.cuda._sleep(50_000_000)
@@ -134,13 +155,62 @@ def test_a_replay_reads_each_verdict_after_its_check(kem, chunk):
 
 
 @pytest.mark.cuda
-def test_a_checked_replay_returns_before_its_work_is_done():
+def test_a_checked_call_returns_before_its_work_is_done():
     kem = torchpqc.kem("LWE-131072")  # For the long work that follows its short check.
     pk, sk = kem.keygen(device="cuda")
     kem.encapsulate(pk)
     ss, ct = kem.encapsulate(pk)
     assert not torch.cuda.current_stream().query()
     assert torch.equal(kem.decapsulate(sk, ct), ss)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("rows", [16_384, 16_385, 100_000])
+def test_more_verdicts_than_the_pinned_memory_holds(kem, rows):
+    pk = exchange(kem, device="cuda").public_key.repeat(rows, 1)
+    kem.encapsulate(pk)
+    FACTS[kem.name].spoilers["public_key"](pk[-1])
+    with pytest.raises(InvalidInputError, match=f": {rows - 1}\\."):
+        kem.encapsulate(pk)
+
+
+@pytest.mark.cuda
+def test_short_lived_streams_leave_no_side_streams_behind(kem):
+    runtime, x = pytest.importorskip("cuda.bindings.runtime"), exchange(kem, 2, device="cuda")
+
+    def on_new_streams(count):
+        for _ in range(count):
+            _, handle = runtime.cudaStreamCreate()
+            with torch.cuda.stream(torch.cuda.ExternalStream(int(handle))):
+                assert torch.equal(kem.decapsulate(x.secret_key, x.ciphertext), x.shared_secret)
+            torch.cuda.empty_cache()
+            runtime.cudaStreamDestroy(handle)
+        return host_bytes()[0]
+
+    before = on_new_streams(100)
+    assert on_new_streams(1000) - before < 8 << 20  # The pinned memory of each is 16 KiB.
+
+
+@pytest.mark.cuda
+def test_many_captures_and_a_call_from_another_thread_during_each(kem):
+    x, other = exchange(kem, 2, device="cuda"), torch.cuda.Stream()
+
+    def decapsulate():
+        return kem.decapsulate(x.secret_key, x.ciphertext, check=False)
+
+    def elsewhere():
+        with torch.cuda.stream(other):
+            return decapsulate()
+
+    graphs, results = [torch.cuda.CUDAGraph() for _ in range(40)], []
+    with ThreadPoolExecutor(1) as pool:
+        for graph in graphs:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                results += [decapsulate(), pool.submit(elsewhere).result(), decapsulate()]
+    for graph in graphs:
+        graph.replay()
+    torch.cuda.synchronize()
+    assert all(torch.equal(result, x.shared_secret) for result in results)
 
 
 def test_threads_on_one_stream_get_their_own_verdicts(kem, device):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc._engine.operations import OPERATIONS
+from torchpqc.families.operations import OPERATIONS
 
 from ..support.facts import FACTS
 from ..support.schemes import distinct, every_family, every_scheme, exchange, keygen_waits
@@ -24,7 +24,9 @@ def test_opcheck(name, kem, device):
     x |= {"token": torch.empty(0, dtype=torch.int64, device=device)}
     if name.startswith("keygen_from_seed"):
         x["seed"] = x["keygen_seed"]
-    op = OPERATIONS[name]
+    op = OPERATIONS[name].op
+    for key in ("public_key", "secret_key") if OPERATIONS[name].mode.prepared else ():
+        x[key] = OPERATIONS[f"prepare_{key}"](kem.name, x[key])
     tests = ["test_schema", "test_autograd_registration", "test_faketensor"]
     if torch.Tag.nondeterministic_seeded not in op.tags:  # This one compares two runs.
         tests.append("test_aot_dispatch_dynamic")

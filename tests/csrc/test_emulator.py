@@ -65,7 +65,7 @@ def test_a_planted_fault_is_found(tmp_path, op, file, old, new, report):
 
 
 def mirrored(rows, waiting):
-    native.launch("mirror", [out := torch.empty_like(rows)], [rows], [waiting])
+    native.launch("mirror", [out := torch.empty_like(rows)], [rows], {"waiting": waiting})
     return out
 
 

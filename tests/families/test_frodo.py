@@ -1,19 +1,16 @@
 """FrodoKEM against its official code, and both ways in which a key's matrix is used."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import torchpqc
-from torchpqc import ops
 from torchpqc.families import frodo
 from torchpqc.reference import aes
 
 from ..support.nist import matches_official_vectors
-from ..support.schemes import budget_for, exchange, seeded
+from ..support.schemes import budget_for, exchange, seeded, work_done
 
 every_set = pytest.mark.parametrize("kem", [s.name for s in frodo.SCHEMES], indirect=True)
 
@@ -35,17 +32,12 @@ def test_a_stored_matrix_gives_the_bytes_of_one_made_in_tiles(kem, device):
 
 
 @pytest.mark.parametrize("kem", ["FrodoKEM-640-AES"], indirect=True)
-@pytest.mark.usefixtures("unplanned")
+@pytest.mark.usefixtures("stepwise")
 def test_only_a_shared_key_stores_its_matrix_and_only_once(kem):
     pk = exchange(kem, 2, 1).public_key
-    with (
-        mock.patch.object(ops.fused, "frodo_matrix", wraps=ops.fused.frodo_matrix) as stored,
-        budget_for(kem, 1),
-    ):
-        kem.encapsulate(pk)
-        assert not stored.called
-        kem.encapsulate(pk, batch=(2, 3))
-    assert [call.args[0].shape for call in stored.call_args_list] == [(1, 1, 16)] * 2
+    with budget_for(1):
+        assert "frodo_matrix" not in work_done(lambda: kem.encapsulate(pk))
+        assert work_done(lambda: kem.encapsulate(pk, batch=(2, 3)))["frodo_matrix"] == 2 * 640**2
 
 
 def test_the_ciphertext_of_efrodokem_is_named():

@@ -14,7 +14,8 @@ import torch
 
 import torchpqc
 from torchpqc import from_bytes, ops, reference, to_bytes
-from torchpqc.families import SCHEMES
+from torchpqc._engine import chunks
+from torchpqc._runtime import native
 from torchpqc.reference import fields, goppa
 
 from ..support.backends import on_every_backend
@@ -90,10 +91,10 @@ def test_random_bytes_decapsulate_as_in_pqcrypto(kem, device):
 
 @sets("348864")
 def test_only_rows_that_fail_try_again(kem, device):
-    seeds, scheme = seeded((6,), 32, device), SCHEMES[kem.name]
+    seeds = seeded((6,), 32, device)
     with (
         mock.patch("torchpqc._engine.chunks.scratch_budget", return_value=2**28),
-        mock.patch.object(scheme, "attempt", wraps=scheme.attempt) as attempt,
+        mock.patch.object(chunks, "run", wraps=chunks.run) as run,
     ):
         pk, sk = kem.keygen_from_seed(seeds)
     needed = []
@@ -103,7 +104,7 @@ def test_only_rows_that_fail_try_again(kem, device):
             delta = hashlib.shake_256(b"@" + delta).digest(436 + 16384 + 128 + 32)[-32:]
             needed[-1] += 1
     assert len(set(needed)) > 2
-    tried = [len(call.args[0]) for call in attempt.call_args_list]
+    tried = [len(call.args[1][0]) for call in run.call_args_list[:-1]]
     assert tried == [sum(n > i for n in needed) for i in range(max(needed))]
     assert tuple(map(to_bytes, (pk[0], sk[0]))) == reference.kem(kem.name).keygen_from_seed(
         to_bytes(seeds[0])
@@ -114,23 +115,21 @@ def test_only_rows_that_fail_try_again(kem, device):
 @pytest.mark.parametrize(
     ("start", "size"), [(436, 8), (436 + 16384 + 2, 126)], ids=["order", "beta"]
 )
+@pytest.mark.usefixtures("stepwise")
 def test_a_repeated_number_or_a_beta_of_low_degree_fails_an_attempt(kem, device, start, size):
-    seed, shake256, streams = keys(kem, device)[1][:32], ops.shake256, []
+    seed, launch, streams = keys(kem, device)[1][:32], native.launch, []
 
-    def spoilt_once(*args, **kwargs):
-        stream = shake256(*args, **kwargs)
-        if not streams:
-            stream[:, start : start + size] = 0
-        streams.append(stream.clone())
-        return stream
+    def spoilt_once(kernel, outputs, *rest):
+        unusable = launch(kernel, outputs, *rest)
+        if kernel == "sponge":
+            if not streams:
+                outputs[0][:, start : start + size] = 0
+            streams.append(outputs[0].clone())
+        if kernel == "gf2_inverse" and len(streams) == 1:
+            outputs[1].fill_(1)  # A beta of low degree would also make the matrix singular.
+        return unusable
 
-    def never_singular(*args, out):  # Which a beta of low degree would also make the matrix.
-        inverse(*args, out=out)
-        if len(streams) == 1:
-            out[1].fill_(1)
-
-    inverse = ops.gf2_inverse
-    with mock.patch.multiple(ops, shake256=spoilt_once, gf2_inverse=never_singular):
+    with mock.patch.object(native, "launch", spoilt_once):
         made = kem.keygen_from_seed(seed)
     assert all(map(torch.equal, made, kem.keygen_from_seed(streams[0][0, -32:])))
 

@@ -163,7 +163,6 @@ enum cudaError_t {
 using cudaStream_t = void*;
 
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
-inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
 

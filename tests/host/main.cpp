@@ -3,6 +3,7 @@
 // its rows is forbidden.
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <list>
@@ -53,7 +54,8 @@ List receive_list() {
 // A tensor, at the same address modulo 64 as the original.
 struct Copy {
   static constexpr size_t kMargin = 64;
-  const Dtype dtype = Dtype(receive_number());
+  const Dtype dtype =
+      Dtype(std::ranges::find(kDtypeNames, receive_list<std::string>()) - kDtypeNames);
   const int64_t element_bytes = receive_number(), skew = receive_number();
   const std::vector<int64_t> sizes = receive_list<std::vector<int64_t>>();
   const std::vector<int64_t> strides = receive_list<std::vector<int64_t>>();
@@ -87,12 +89,24 @@ std::vector<Operand> receive_operands(std::list<Copy>& copies) {
   return operands;
 }
 
+std::vector<Param> receive_params() {
+  std::vector<Param> params(receive_number());
+  for (Param& param : params) {
+    param.name = receive_list<std::string>();
+    const int64_t type = receive_number();
+    if (type == 0) param.value = receive_number();
+    if (type == 1) param.value = receive_list<std::string>();
+    if (type == 2) param.value = receive_list<std::vector<int64_t>>();
+  }
+  return params;
+}
+
 // Replies with what Call::run returned, the CUDA function last launched and the outputs. An error
 // is minus the length of its message, and then that.
 void serve_call() {
   const auto name = receive_list<std::string>();
   const int64_t backend = receive_number();  // An Isa, or -1 and -2 for CUDA in the two orders.
-  const auto params = receive_list<std::vector<int64_t>>();
+  const auto params = receive_params();
   std::list<Copy> written, read;
   const auto outputs = receive_operands(written), inputs = receive_operands(read);
   emulator::reversed = backend == -2;

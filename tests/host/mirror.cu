@@ -26,7 +26,7 @@ void Mirror::cuda(Stream stream) const { launch(mirror, *this, stream, {.threads
 const Binding<Mirror> binding("mirror", [](Call& call, Mirror& k) {
   call.output(k.out, {kBlock});
   call.input(k.in, {kBlock});
-  k.waiting = call.param(0, kBlock);
+  k.waiting = call.param("waiting", 0, kBlock);
 });
 
 }  // namespace

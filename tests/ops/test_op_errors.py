@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from torchpqc import _C, ops
+from torchpqc import ops
 from torchpqc._runtime import native
 
 from ..support.cases import BY_OP, POLY, u8
@@ -152,12 +152,13 @@ def test_numpy_integers_are_integers():
     assert torch.equal(ops.pack(F, np.int8(12)), ops.pack(F, 12))
 
 
-@pytest.mark.usefixtures("unplanned")
+@pytest.mark.usefixtures("stepwise")
 def test_use_method_reaches_into_a_kem_and_ends_with_its_block(kem):
     def launches(call):
         with mock.patch.object(native, "launch", wraps=native.launch) as spy:
             call()
-        return {(call.args[0], call.args[4]) for call in spy.call_args_list if len(call.args) == 5}
+        found = {(call.args[0], call.args[4]) for call in spy.call_args_list}
+        return found - {("random_rows", "native"), ("wipe", "native")}  # Those are no ops.
 
     with ops.use_method("portable"):
         assert {method for _, method in launches(kem.keygen)} == {"portable"}
@@ -194,12 +195,17 @@ def test_a_kernel_checks_its_own_operands(op):
         ([], inputs, params),
         (outputs * 3, inputs, params),
         (outputs, inputs * 5, params),
-        (outputs, inputs, [*params, 0]),
+        (outputs, inputs, params | {"surplus": 0}),
         ([out[:2] for out in outputs], inputs, params),
         ([out.float() for out in outputs], inputs, params),
         (outputs, [tensor.double() for tensor in inputs], params),
         (outputs, [tensor.flatten()[0] for tensor in inputs], params),
-        *((outputs, inputs, [*params[:i], -2, *params[i + 1 :]]) for i in range(len(params))),
+        *(
+            (outputs, inputs, params | {name: bad})
+            for name in params
+            for bad in (-2, "", [-1], 2**64)
+        ),
+        *((outputs, inputs, {k: params[k] for k in params if k != name}) for name in params),
     ]
     if kernel != "sponge":  # Whose messages have any length.
         attempts.append((outputs, [inputs[0][..., 1:], *inputs[1:]], params))
@@ -208,21 +214,25 @@ def test_a_kernel_checks_its_own_operands(op):
             native.launch(kernel, *attempt)
 
 
-def test_wipe_clears_whole_buffers_and_no_more(device):
-    sizes = [0, 1, 15, 16, 513, 70_001, 3 << 20]
-    buffers = [torch.ones(size + 32, dtype=torch.uint8, device=device) for size in sizes]
-    for start in (16, 3):
-        native.launch(
-            "wipe", [b.fill_(1)[start : start + n] for b, n in zip(buffers, sizes, strict=True)]
-        )
-        for buffer, size in zip(buffers, sizes, strict=True):
-            assert not buffer[start : start + size].any()
-            assert buffer.sum() == 32
+@pytest.mark.parametrize("size", [0, 1, 15, 16, 513, 16 << 10, 70_001, 3 << 20])
+@pytest.mark.parametrize("start", [16, 3])
+def test_wipe_clears_a_whole_buffer_and_no_more(device, size, start):
+    buffer = torch.ones(size + 32, dtype=torch.uint8, device=device)
+    native.launch("wipe", [buffer[start : start + size]])
+    assert not buffer[start : start + size].any()
+    assert buffer.sum() == 32
     with pytest.raises(ValueError, match="wipe: a buffer has gaps"):
-        native.launch("wipe", [buffers[-1][::2]])
+        native.launch("wipe", [buffer[::2]])
 
 
-@pytest.mark.parametrize("place", [-1, len(_C.kernels), 2**63 - 1])
-def test_a_kernel_that_does_not_exist(place):
-    with pytest.raises(ValueError, match="no such kernel"):
-        torch.ops.torchpqc._launch(place, [B.clone()], [], [], 0)
+@pytest.mark.parametrize(
+    ("kernel", "out", "message"),
+    [
+        ("fft", B, "no such kernel"),
+        ("wipe", B.to("meta"), "neither a CPU nor a GPU"),
+        ("random_rows", B.repeat(4, 3, 1)[:, ::2], "evenly spaced"),
+    ],
+)
+def test_a_launch_that_would_go_wrong_is_refused(kernel, out, message):
+    with pytest.raises(ValueError, match=f"{kernel}: .*{message}"):
+        native.launch(kernel, [out])

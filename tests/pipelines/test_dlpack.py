@@ -41,7 +41,7 @@ def from_jax(platform):
     return convert
 
 
-@pytest.mark.usefixtures("unplanned")
+@pytest.mark.usefixtures("stepwise")
 @pytest.mark.parametrize(
     "convert",
     [

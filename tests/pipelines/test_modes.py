@@ -43,7 +43,7 @@ def unusual_modes(device):
 )
 def test_no_mode_changes_a_result_or_spoils_a_plan(program, device):
     inputs, results = program.inputs(2, device), []
-    plans._slot.cache_clear()
+    plans.get.cache_clear()
     with contextlib.ExitStack() as stack:
         for mode in unusual_modes(device):
             stack.enter_context(mode)
@@ -64,7 +64,7 @@ def test_the_default_device_is_that_of_new_tensors_alone(kem, device):
 @every_program
 def test_threads_record_and_replay_at_once(program, device):
     inputs = program.inputs(2, device)
-    plans._slot.cache_clear()
+    plans.get.cache_clear()
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda _: program(*inputs), range(4)))
     assert distinct(*(program.check(inputs, result) for result in results))

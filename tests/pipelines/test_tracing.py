@@ -163,7 +163,7 @@ def test_use_method_reaches_into_a_compiled_call(kem, monkeypatch):
     compiled = torch.compile(kem.keygen_from_seed, backend="aot_eager", fullgraph=True)
     seed, launch, used = exchange(kem, 3).keygen_seed, native._launch, set()
     compiled(seed)
-    monkeypatch.setattr(plans, "_slot", lambda *_: [])
+    monkeypatch.setattr(plans, "get", plans.get_stepwise)
     monkeypatch.setattr(native, "_launch", lambda *args: used.add(args[-1]) or launch(*args))
     with ops.use_method("portable"):
         compiled(seed)

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 
 import torchpqc
 
-from ..support.schemes import SMALLEST, distinct, every_family, exchange
+from ..support.schemes import SMALLEST, distinct, exchange
 
 
 class Exchanges(Dataset):
@@ -27,7 +27,7 @@ class Exchanges(Dataset):
         return keys, kem.encapsulate(keys.public_key, batch=40)
 
 
-@every_family
+@pytest.mark.parametrize("kem", SMALLEST, indirect=True)
 def test_a_kem_its_methods_and_its_results_pickle(kem):
     x = exchange(kem, 2)
     for same in (pickle.loads(pickle.dumps(kem)), copy.deepcopy(kem)):

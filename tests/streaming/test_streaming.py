@@ -104,7 +104,7 @@ def test_buffers_are_few_and_wiped(kem, route, failing):
 
     def watched(slot, *args):
         start(slot, *args)
-        held.append((slot.results, [*slot.on_device, *slot.pinned.values()]))
+        held.append(([*slot.results], [*slot.on_device.values(), *slot.pinned.values()]))
         if len(held) - 1 == failing:
             raise KeyboardInterrupt
 

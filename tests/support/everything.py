@@ -7,8 +7,8 @@ import torch
 import torchpqc
 from native_build import CSRC
 from torchpqc import ops
+from torchpqc._runtime import native
 from torchpqc._runtime.methods import EXTRA_METHODS
-from torchpqc._runtime.secrets import wipe
 
 from .cases import CASES
 from .layouts import offset
@@ -30,4 +30,6 @@ def run_every_kernel(methods=(), cases=CASES, device="cpu", rows=2):
                 if case is next(each for each in cases if each.op == case.op):
                     case(*map(offset, case.inputs((rows,), device)))
     for size in (48, 50):
-        wipe([torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8, device=device))])
+        rows = torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8, device=device))
+        native.launch("constant", [rows], params={"bytes": range(size)})
+        native.launch("wipe", [rows])

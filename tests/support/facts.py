@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from . import hybrid
+
 
 class Facts(NamedTuple):
     family: str
@@ -97,7 +99,7 @@ def plain_lwe(n, bits, first):
 # HQC's digests are of its team's files. The rest are those that liboqs publishes or published.
 # Saber's of all records are from its team's files, and Sable's from its authors' code,
 # github.com/josebmera/scabbard at 4b2b5de.
-FACTS = {
+SHIPPED = {
     "ML-KEM-512": module_lattice(
         2,
         "mlkem",
@@ -271,4 +273,17 @@ FACTS = {
     **plain_lwe(32768, 17, "3a7d601945ad29802722de21f90b29fcb255e5e36474dc42c4b8c461e6ef42c7"),
     **plain_lwe(65536, 17, "06b0ab764c3a4718bd75e0aefbbec404b2d6d1469811a53c98c03890f1e80c81"),
     **plain_lwe(131072, 17, "322232a379c5c9ace5975748f3fdaf17bacc4b0b71366566e0c8179b8e933e1c"),
+}
+
+# Its digests are those of its reference.
+FACTS = SHIPPED | {
+    hybrid.NAME: SHIPPED["ML-KEM-512"]._replace(
+        family="hybrid",
+        sizes=(1984, 4032, 1856, 32),
+        status="research",
+        keygen_draws=(64, 64),
+        ciphertext_cuts=(640, 768, 1728),
+        first="6a91320dfc118a2814c7add0f775cccd20044d54cdb3880e5447a30040a5b760",
+        all="a751dc30fed50dcf790a345408f44df985451f4761c8147243489662a8db1391",
+    )
 }

@@ -20,9 +20,9 @@ import torch
 import native_build
 from native_build import CSRC, CXX, CXX_FLAGS, ROOT, Build
 from torchpqc._engine import plans
-from torchpqc._engine.plans import _DTYPES
 from torchpqc._runtime import methods as _methods
 from torchpqc._runtime import native
+from torchpqc._runtime.call import dtype_name
 from torchpqc._runtime.memory import Footprint
 
 from .tools import missing, program
@@ -91,6 +91,23 @@ def counted(values):
     return numbers(len(values), *values)
 
 
+def text(string):
+    return numbers(len(string)) + string.encode()
+
+
+def named(params):
+    """Each value follows the index of its type in Param."""
+    message = numbers(len(params))
+    for name, value in params.items():
+        if isinstance(value, int):
+            message += text(name) + numbers(0, value)
+        elif isinstance(value, str):
+            message += text(name) + numbers(1) + text(value)
+        else:
+            message += text(name) + numbers(2) + counted(value)
+    return message
+
+
 def extent(tensor):
     return Footprint.of(tensor).span
 
@@ -99,7 +116,7 @@ def describe(tensors, fill=None):
     message = numbers(len(tensors))
     for tensor in tensors:
         size = extent(tensor)
-        message += numbers(_DTYPES.get(tensor.dtype, len(_DTYPES)), tensor.element_size())
+        message += text(dtype_name(tensor.dtype)) + numbers(tensor.element_size())
         message += (
             numbers(tensor.data_ptr() % 64) + counted(tensor.shape) + counted(tensor.stride())
         )
@@ -146,7 +163,7 @@ class Host:
             self.log = tempfile.TemporaryFile()  # noqa: SIM115
             pipe = subprocess.PIPE
             self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=self.log)
-        request = numbers(len(kernel)) + kernel.encode() + numbers(backend) + counted(params)
+        request = text(kernel) + numbers(backend) + named(params)
         # Each order starts from other junk, so that a byte which nobody writes shows.
         junk = b"\x00" if backend == REVERSED else b"\xff"
         self.process.stdin.write(request + describe(outputs, junk) + describe(inputs))
@@ -185,7 +202,7 @@ class Host:
         runs_on = _methods._runs_on
         with (
             mock.patch.object(native, "_launch", launch),
-            mock.patch.object(plans, "_slot", side_effect=lambda *_: []),
+            mock.patch.object(plans, "get", plans.get_stepwise),
             mock.patch.object(
                 _methods, "_runs_on", lambda m, d: runs_on(m, d) or runs_on(m, "cuda")
             ),

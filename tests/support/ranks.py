@@ -18,8 +18,7 @@ from torch.utils._pytree import tree_leaves
 
 import torchpqc
 from native_build import ROOT
-from torchpqc import base
-from torchpqc._engine import distributed
+from torchpqc._engine import distributed, jobs
 
 from .facts import FACTS
 from .schemes import SMALLEST, Exchange, distinct, exchange, seeded
@@ -119,16 +118,32 @@ def ranks_draw_their_own_in_uneven_and_empty_shards(mesh):
 
 
 @scenario
+def prepared_keys_keep_their_placements(mesh):
+    x = exchange(KEM, 5)
+    d = sharded(x, mesh)
+    pk, sk = KEM.prepare_public_key(d.public_key), KEM.prepare_secret_key(d.secret_key)
+    assert equal(KEM.encapsulate_from_seed(pk, d.seed).ciphertext, x.ciphertext)
+    assert equal(KEM.decapsulate(sk, d.ciphertext), x.shared_secret)
+    assert equal(KEM.check_secret_key(sk), KEM.check_secret_key(x.secret_key))
+    one = KEM.prepare_public_key(placed(x.public_key[0], mesh, Replicate()))
+    ss, ct = KEM.encapsulate(one, batch=7)
+    assert ct.placements == (Shard(0),)
+    assert equal(ss, KEM.decapsulate(x.secret_key[0], whole(ct)))
+    sk.zero_()
+    assert not sk._rows.to_local().any()
+
+
+@scenario
 def a_replicated_key_stays_one_key(mesh):
     x = exchange(KEM)
     pk, sk = KEM.keygen_from_seed(placed(x.keygen_seed, mesh, Replicate()))
     assert pk.placements == sk.placements == (Replicate(),)
-    spies = {name: mock.Mock(wraps=op) for name, op in base.OPERATIONS.items()}
-    with mock.patch.dict(base.OPERATIONS, spies):
+    with mock.patch.object(jobs, "run", wraps=jobs.run) as run:
         ss, ct = KEM.encapsulate(pk, batch=7)
         received = KEM.decapsulate(sk, ct)
-    assert spies["encapsulate"].call_args.args[1].data_ptr() == pk.to_local().data_ptr()
-    assert spies["decapsulate"].call_args.args[0].shape == (KEM.secret_key_bytes,)
+    sending, receiving = (call.args[2] for call in run.call_args_list)
+    assert sending[0].data_ptr() == pk.to_local().data_ptr()
+    assert receiving[0].shape == (KEM.secret_key_bytes,)
     assert ss.placements == ct.placements == received.placements == (Shard(0),)
     assert distinct(whole(ss))
     assert equal(received, KEM.decapsulate(x.secret_key, whole(ct)))
@@ -225,7 +240,7 @@ def an_invalid_row_raises_everywhere_with_its_global_number(mesh):
         for row in rows:
             FACTS[KEM.name].spoilers["public_key"](x.public_key[row])
         pk = placed(x.public_key, mesh, Shard(0))
-        with mock.patch.object(distributed, "wipe", wraps=distributed.wipe) as wipe:
+        with mock.patch.object(distributed, "zero", wraps=distributed.zero) as wipe:
             assert offenders(KEM.encapsulate, pk) == ("public_key", rows)
         assert not any(result.any() for result in wipe.call_args.args[0])
         assert offenders(KEM.encapsulate, pk, batch=(2, 5)) == ("public_key", rows)
@@ -282,9 +297,9 @@ def a_rank_that_fails_leaves_none_waiting(mesh):
     d = sharded(exchange(KEM, 8), mesh)
     others = pytest.raises(RuntimeError, match=f"the call failed on rank {last}")
 
-    failing = {"decapsulate": mock.Mock(side_effect=MemoryError)} if rank == last else {}
+    failing = mock.Mock(side_effect=MemoryError) if rank == last else jobs.run
     own = pytest.raises(MemoryError)
-    with mock.patch.dict(base.OPERATIONS, failing), own if rank == last else others:
+    with mock.patch.object(jobs, "run", failing), own if rank == last else others:
         KEM.decapsulate(d.secret_key, d.ciphertext)
 
     local = d.public_key.to_local()[rank == last :]

@@ -1,5 +1,6 @@
 """Which schemes a test takes, and honest exchanges of them."""
 
+import collections
 import functools
 import hashlib
 from typing import NamedTuple
@@ -10,14 +11,16 @@ import torch
 
 import torchpqc
 from torchpqc import from_bytes
-from torchpqc._engine import chunks
+from torchpqc._engine import chunks, plans
+from torchpqc._runtime import native
 from torchpqc.families import SCHEMES
 
 from .backends import ALL, Backend
-from .facts import FACTS
+from .facts import FACTS, SHIPPED
+from .hybrid import NAME as HYBRID
 
 MODEST = [name for name, facts in FACTS.items() if not facts.huge]
-QUICK = [name for name, facts in FACTS.items() if not facts.slow]
+QUICK = [name for name, facts in SHIPPED.items() if not facts.slow]
 # Costly tests of shared code take only the first, and smallest, set of each family.
 SMALLEST = list({FACTS[name].family: name for name in reversed(QUICK)}.values())[::-1]
 
@@ -35,11 +38,11 @@ every_scheme = pytest.mark.parametrize(
 )
 every_modest_name = pytest.mark.parametrize("kem", MODEST, indirect=True)
 # And a scheme whose keygen often tries again.
-every_path = pytest.mark.parametrize("kem", [*SMALLEST, RETRYING], indirect=True)
-every_family = pytest.mark.parametrize("kem", SMALLEST, indirect=True)
+every_path = pytest.mark.parametrize("kem", [*SMALLEST, HYBRID, RETRYING], indirect=True)
+every_family = pytest.mark.parametrize("kem", [*SMALLEST, HYBRID], indirect=True)
 
 
-def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=SMALLEST):
+def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=(*SMALLEST, HYBRID)):
     """Each scheme on each back end, but only the smallest of a family on the slow ones."""
     params = [
         backend.param(name, label=name, marks=marks(name))
@@ -89,12 +92,17 @@ def exchange(kem, *batch, device="cpu"):
     return Exchange(*(tensor.to(device, copy=True) for tensor in _exchange(kem, batch)))
 
 
-def budget_for(kem, rows, keygen=False, shared=False):
-    """Lets only about that many rows into a chunk."""
-    scheme = SCHEMES[kem.name].under_shared_keys if shared else SCHEMES[kem.name]
-    footprint = scheme.keygen_scratch_bytes() if keygen else sum(scheme.scratch_bytes())
-    footprint += 2 * max(kem.secret_key_bytes, kem.ciphertext_bytes)
-    return mock.patch.object(chunks, "scratch_budget", return_value=rows * footprint)
+def budget_for(rows):
+    """Lets that many rows into a chunk, beside a key that they share."""
+
+    def budget(plan, key_bytes=0, row_bytes=0):
+        return plan.call_bytes + key_bytes + rows * row_bytes
+
+    return mock.patch.object(chunks, "scratch_budget", budget)
+
+
+def has_hazmat(kem):
+    return hasattr(kem, "hazmat")
 
 
 def keygen_waits(kem):
@@ -105,3 +113,20 @@ def distinct(*tensors):
     """Whether no row stands twice."""
     rows = torch.cat([tensor.reshape(-1, tensor.shape[-1]).cpu() for tensor in tensors])
     return len(set(torchpqc.to_bytes(rows))) == len(rows)
+
+
+def work_done(call):
+    """How many elements each kernel writes during the call, constants and wipes apart."""
+    written, launch = collections.Counter(), native.launch
+
+    def counting(kernel, outputs, *rest):
+        written[kernel] += outputs[0].numel()
+        return launch(kernel, outputs, *rest)
+
+    with (
+        mock.patch.object(native, "launch", counting),
+        mock.patch.object(plans, "get", plans.get_stepwise),
+    ):
+        call()
+    del written["wipe"], written["constant"]
+    return written

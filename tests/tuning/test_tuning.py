@@ -1,6 +1,5 @@
 """Tuning. Where a test needs to know the winner, a model of a device supplies the times."""
 
-import dataclasses
 import itertools
 import math
 import random
@@ -13,7 +12,7 @@ import torch
 import torchpqc
 from torchpqc import ops
 from torchpqc.__main__ import main
-from torchpqc._engine import tuning_file
+from torchpqc._engine import chunks, tuning_file
 from torchpqc._runtime import native
 from torchpqc._runtime import settings as _settings
 from torchpqc._runtime.settings import DEFAULTS, Settings, Using
@@ -86,6 +85,7 @@ def test_the_report_has_both_sides(model):
     assert "Bob 0.228 -> 4.196 561,404 -> 976,168 +958.4%" in " ".join(str(tuning).split())
 
 
+@pytest.mark.usefixtures("stepwise")
 def test_gains_add_up_and_are_used_from_then_on(model):
     def factor(settings):
         return 0.8 ** ((settings.chunk == 1 / 4) + (settings.method("kpke_encrypt") == "composed"))
@@ -124,15 +124,16 @@ def test_a_wrong_candidate_is_not_timed(model, monkeypatch):
 
 @pytest.mark.parametrize("operation", TUNABLE)
 @pytest.mark.parametrize("row", [0, 69])
-def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
-    trial, replay = Trial(Exchanges(kem, CPU, 600), operation, False), native.replay
+def test_the_check_sees_one_wrong_row(kem, operation, row):
+    trial, run = Trial(Exchanges(kem, CPU, 600), operation, False), chunks.run
 
-    def faulty(plan, buffers):
-        replay(plan, buffers)
-        buffers[1][row, -1] ^= 1
+    def faulty(plan, arguments, *rest):
+        passed = run(plan, arguments, *rest)
+        arguments[-1][row, -1] ^= 1
+        return passed
 
     assert trial.is_right(70, DEFAULTS)
-    with mock.patch.object(native, "replay", faulty):
+    with mock.patch.object(chunks, "run", faulty):
         assert not trial.is_right(70, Settings(chunk=2))
 
 
@@ -140,16 +141,16 @@ def test_the_check_sees_one_wrong_row_of_a_replay(kem, operation, row):
 def test_the_check_is_not_fooled_by_reused_memory(kem, operation):
     trial, empty, blocks = Trial(Exchanges(kem, CPU, 600), operation, False), torch.empty, {}
 
-    def reusing(shape, **options):
-        is_result = isinstance(shape, tuple) and shape[0] == 70 and shape[1:] in sizes
-        fresh = empty(shape, **options)
+    def reusing(*shape, **options):
+        is_result = shape[0] == 70 and shape[1:] in sizes
+        fresh = empty(*shape, **options)
         return blocks.setdefault(shape, fresh) if is_result else fresh.fill_(1)
 
     sizes = [rows.shape[1:] for rows in trial._expected]
     assert trial.gives_known_bytes(70)
     with mock.patch.object(torch, "empty", reusing):
         assert trial.gives_known_bytes(70)
-        with mock.patch.object(native, "replay"):
+        with mock.patch.object(chunks, "run"):
             assert not trial.gives_known_bytes(70)
 
 
@@ -182,7 +183,7 @@ def test_a_real_search_and_no_candidate_changes_a_byte(kem, device, one_key):
     for change in search.Search(trial, None, None, False).changes():
         settings = change(settings)
         assert device == "cpu" or trial.is_right(3, settings)
-    assert trial.is_right(3, dataclasses.replace(settings, chunk=2**-10))
+    assert trial.is_right(3, settings._replace(chunk=2**-10))
     assert _settings.current.get() is None
 
 
@@ -274,6 +275,7 @@ def test_a_forced_method_is_refused():
         tune()
 
 
+@pytest.mark.usefixtures("stepwise")
 def test_each_setting_changes_the_launches(kem, device):
     x, seen = exchange(kem, 40, device=device), []
     variants = [

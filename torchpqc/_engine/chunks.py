@@ -1,34 +1,34 @@
-"""Cuts a batch into pieces whose scratch is bounded, expanding each key only once."""
+"""Runs a plan on a batch, in chunks whose scratch is bounded, expanding each key only once."""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from .._runtime import settings as _settings
-from .._runtime.native import ALIGNMENT
-from .._runtime.secrets import Wiping
+from .._runtime.secrets import zero
 from .._runtime.shapes import Shape
-from ..families.scheme import Scheme, Step
+from .plans import Plan
 
 Index = tuple[slice, ...]
 
 _LANES = 16  # Of the widest vector.
+# An op may count parts of a row as rows, and a kernel takes fewer than 2^31 of those.
+_MAX_CHUNK_ROWS = 2**24
 
 
-def scratch_budget(device: torch.device, key_bytes: int = 0, row_bytes: int = 0) -> int:
+def scratch_budget(plan: Plan, key_bytes: int = 0, row_bytes: int = 0) -> int:
     """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin.
 
     A CPU thread gets enough to hide the host's work, yet little enough to stay near its cache. Only
     for heavy rows does it get more: room for one in each lane of a vector, beside a shared key.
     """
-    usual = most = 1920 << 20
-    if device.type != "cuda":
-        threads, most = torch.get_num_threads(), 224 << 20
+    usual = limit = 1920 << 20
+    if not plan.on_gpu:
+        threads, limit = torch.get_num_threads(), 224 << 20
         usual = key_bytes + threads * max(4 << 20, _LANES * row_bytes)
-    return int(min(usual * _settings.in_force().chunk, most))
+    return int(min(usual * plan.chunk, limit))
 
 
 def pieces(shape: Shape, limit: int) -> list[Index]:
@@ -39,9 +39,13 @@ def pieces(shape: Shape, limit: int) -> list[Index]:
     cuts = []
     for size in reversed(shape):
         step = min(max(limit, 1), size)
-        cuts.append([slice(at, at + step) for at in range(0, size, step)])
+        cuts.append([slice(at, min(at + step, size)) for at in range(0, size, step)])
         limit = limit // size if step == size else 1
     return list(itertools.product(*reversed(cuts)))
+
+
+def shape_of(index: Index) -> Shape:
+    return tuple(part.stop - part.start for part in index)
 
 
 def cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
@@ -54,62 +58,72 @@ def cut(tensors: Sequence[Tensor], batch: Shape, index: Index) -> list[Tensor]:
     return parts
 
 
-def _is_awkward(tensor: Tensor) -> bool:
-    *steps, within_row = tensor.stride()
-    return within_row != 1 or math.gcd(tensor.data_ptr(), *steps) % ALIGNMENT != 0
+def _arena(plan: Plan, needed: int, budget: int) -> Tensor:
+    """Room for all of the call if the budget and the device allow it, and at least for one row.
+
+    On a GPU its size is a power of two, so that batches of many sizes get the same few blocks from
+    the caching allocator.
+    """
+    one_row = plan.call_bytes + plan.key_bytes + plan.row_bytes
+    size = min(1 << needed.bit_length() if plan.on_gpu else needed, max(budget, one_row))
+    while True:
+        try:
+            return torch.empty(size, dtype=torch.uint8, device=plan.device)
+        except torch.OutOfMemoryError:
+            if size == one_row:
+                raise
+            size = max(size // 2, one_row)
+
+
+def _chunks(
+    plan: Plan, batch: Shape, keys: Shape, room: int
+) -> Iterator[tuple[Index, Shape, bool]]:
+    """Each chunk's index, the shape of its keys, and whether those are new.
+
+    It takes as many keys as fit with all of their rows. If not even one does, it cuts its rows too.
+    """
+    under_key = tuple(size if own == 1 else 1 for size, own in zip(batch, keys, strict=True))
+    rows, row_bytes = math.prod(under_key), plan.row_bytes or 1
+    row_pieces = pieces(under_key, min((room - plan.key_bytes) // row_bytes, _MAX_CHUNK_ROWS))
+    key_limit = min(room // (plan.key_bytes + rows * row_bytes), _MAX_CHUNK_ROWS // rows)
+    for key_piece in pieces(keys, key_limit):
+        for turn, row_piece in enumerate(row_pieces):
+            both = zip(keys, key_piece, row_piece, strict=True)
+            index = tuple(of_rows if own == 1 else of_keys for own, of_keys, of_rows in both)
+            yield index, shape_of(key_piece), turn == 0
 
 
 def run(
-    scheme: Scheme,
-    batch: Shape,
-    key: Tensor | None,
-    expand: Callable[..., Step],
-    tensors: Sequence[Tensor],
-) -> None:
-    """Calls expand(key)(*tensors) piece by piece. The tensors have the whole batch shape.
+    plan: Plan, arguments: Sequence[Tensor], batch: Shape, keys: Shape, budget: int | None = None
+) -> bool:
+    """Returns whether all input checks passed. If not, some rows may be left out.
 
-    Without a key, every row counts as having its own. The caller has a Wiping scope open.
+    The batch is not empty. `keys` is the shape of the distinct keys, with the batch's rank.
     """
-    if not (rows := math.prod(batch)):
-        return
-    key_bytes, row_bytes = (
-        (scheme.keygen_scratch_bytes(), 0) if key is None else scheme.scratch_bytes()
-    )
-    # An op may copy an awkward operand. No op reads more than the key, or than the rest.
-    if key is not None and (_is_awkward(key) if scheme.copies_keys else key.stride(-1) != 1):
-        key_bytes += key.shape[-1]
-    row_bytes += sum(tensor.shape[-1] for tensor in tensors if _is_awkward(tensor))
-    row_bytes += 1  # It is a divisor below, and keygen's may be zero.
-    keys = batch if key is None else (1,) * (len(batch) + 1 - key.dim()) + tuple(key.shape[:-1])
-    sizes = (key_bytes, row_bytes) if math.prod(keys) < rows else (0, key_bytes + row_bytes)
-    budget = scratch_budget(tensors[-1].device, *sizes)
-    if math.prod(keys) * key_bytes + rows * row_bytes <= budget:
-        expand(key)(*tensors)
-        return
-
-    # Take as many keys as fit with all of their rows. If not even one does, cut its rows too.
-    shared = tuple(size if own == 1 else 1 for size, own in zip(batch, keys, strict=True))
-    row_pieces = pieces(shared, (budget - key_bytes) // row_bytes)
-    for key_piece in pieces(keys, budget // (key_bytes + math.prod(shared) * row_bytes)):
-        with Wiping():
-            step = expand(None if key is None else cut([key], batch, key_piece)[0])
-            for row_piece in row_pieces:
-                both = zip(keys, key_piece, row_piece, strict=True)
-                index = tuple(of_rows if own == 1 else of_keys for own, of_keys, of_rows in both)
-                with Wiping():
-                    step(*cut(tensors, batch, index))
-            del step  # It holds the expanded keys, and the next ones need the room.
-
-
-def run_check(check: Step, rows: Tensor, ok: Tensor) -> None:
-    """Calls check(rows, ok) piece by piece. The caller has a Wiping scope open.
-
-    A check may copy its rows and keep a digest of each, which the budget's margin absorbs.
-    """
-    limit = scratch_budget(ok.device) // (rows.shape[-1] + 64)
-    if ok.numel() <= limit:
-        check(rows, ok)
-        return
-    for index in pieces(tuple(ok.shape), limit):
-        with Wiping():
-            check(rows[index], ok[index])
+    rows, key_count = math.prod(batch), math.prod(keys)
+    if budget is None:
+        shared = plan.key_bytes if key_count < rows else 0
+        budget = scratch_budget(plan, shared, plan.key_bytes + plan.row_bytes - shared)
+    needed = plan.call_bytes + key_count * plan.key_bytes + rows * plan.row_bytes
+    arena, run_chunk = _arena(plan, needed, budget), plan.native.run
+    room, wiped = arena.numel(), False
+    try:
+        if needed <= room and rows <= _MAX_CHUNK_ROWS:
+            passed = run_chunk(
+                arena, arguments, batch, keys, rows, key_count, True, True, plan.run_step
+            )
+            wiped = True
+            return passed
+        chunks = list(_chunks(plan, batch, keys, room - plan.call_bytes))
+        largest = math.prod(shape_of(chunks[0][0])), math.prod(chunks[0][1])
+        for number, (index, own_keys, new_keys) in enumerate(chunks, 1):
+            parts, last = cut(arguments, batch, index), number == len(chunks)
+            if not run_chunk(
+                arena, parts, shape_of(index), own_keys, *largest, new_keys, last, plan.run_step
+            ):
+                return False
+        wiped = True
+        return True
+    finally:
+        if not wiped:  # The plan's own wipe is the last step of the last chunk.
+            zero([arena])

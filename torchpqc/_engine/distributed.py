@@ -1,11 +1,11 @@
-"""KEM operations on DTensors: each rank computes its own rows, and only verdicts travel.
+"""Operations on DTensors: each rank computes its own rows, and only verdicts travel.
 
 A rank runs the plain operation on its shards. DTensor's own dispatch is not used, because it is
 free to redistribute an operand, and so to send secrets. This module loads with the first DTensor.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -13,15 +13,16 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Replicate, Shard
 
-from .. import errors
-from .._runtime.library import is_dtensor
-from .._runtime.secrets import wipe
+from .._runtime.dispatch import is_dtensor
+from .._runtime.secrets import zero
 from .._runtime.shapes import Shape, as_tuple, outline
-from ..families.scheme import Scheme
-from . import validation
+from ..errors import InvalidInputError
+from . import refusals, validation
+from .declaration import Declaration
 
-# The plain operation: (tensors, batch) to a tensor or a tuple of them.
-Plain = Callable[[Sequence[Tensor], list[int]], Any]
+if TYPE_CHECKING:
+    from .operations import Operation
+
 # For each dimension of a mesh, the batch dimension that it cuts, or None. They count from the end,
 # as broadcasting does: -1 is the last of the batch.
 Cuts = tuple[int | None, ...]
@@ -169,24 +170,24 @@ def _largest(mesh: DeviceMesh, values: Tensor) -> Tensor:
 
 def _agree(
     mesh: DeviceMesh,
-    scheme: Scheme,
+    declaration: Declaration,
     tensors: Mapping[str, Any],
     places: Mapping[str, list[range]],
     error: Exception | None,
 ) -> None:
     """Raises on every rank if any has an error. What they first exchange has a fixed size."""
     names = list(tensors)
-    invalid = error if isinstance(error, errors.InvalidInputError) else None
+    invalid = error if isinstance(error, InvalidInputError) else None
     failed = dist.get_rank() if error and not invalid else -1
     field = len(names) - names.index(invalid.argument) if invalid else 0  # The first is largest.
     shapes = hash(tuple(tuple(tensors[name].shape) for name in places)) >> 1
     report = torch.tensor([failed, field, shapes, -shapes], device="cpu")
-    failed, field, most, least = _largest(mesh, report).tolist()
+    failed, field, high, low = _largest(mesh, report).tolist()
     if error and not invalid:
         raise error
     if failed >= 0:
         raise RuntimeError(f"the call failed on rank {failed}, whose own error gives the cause")
-    if most != -least:
+    if high != -low:
         raise ValueError(
             f"{' and '.join(names)}: expected the same global shape on every rank. For uneven "
             "shards, DTensor.from_local needs shape= and stride="
@@ -199,49 +200,45 @@ def _agree(
             marks = bad.new_zeros(own.numel())
             marks[invalid.rows] = 1
             own.copy_(marks.view(own.shape))
-        raise errors.invalid_rows(scheme, name, _largest(mesh, bad) == 0)
+        raise refusals.invalid_rows(declaration, name, _largest(mesh, bad) == 0)
 
 
 @_eager
-def call(
-    operation: Plain,
-    tensors: Mapping[str, Any],
-    batch: list[int],
-    *,
-    fresh: bool,
-    checks: Scheme | None,
-) -> Any:
-    """Runs an operation on DTensors. If it is `fresh`, no row is computed on two ranks.
+def call(operation: "Operation", scheme: str, arguments: Sequence[Any], batch: list[int]) -> Any:
+    """Runs an operation on DTensors. If it is randomised, no row is computed on two ranks.
 
-    With `checks`, the scheme whose input checks it makes, all ranks succeed or all raise.
+    If it is checked, all ranks succeed or all raise.
     """
+    declaration, checks = operation.declare(scheme), operation.mode.checked
+    tensors = {field.name: value for field, value in zip(operation.inputs, arguments, strict=True)}
     first = next(name for name, tensor in tensors.items() if is_dtensor(tensor))
     mesh = tensors[first].device_mesh
     _require_member(first, mesh)
     if checks:
-        errors.refuse_capture(tensors[first].device, "a checked call waits for all ranks")
+        refusals.refuse_capture(tensors[first].device, "a checked call waits for all ranks")
     places: dict[str, list[range]] = {}
     results: list[Tensor] = []
     error = None
     try:
         _require_one_mesh(tensors, first)
-        outlines = operation([_outline(*each) for each in tensors.items()], batch)
+        outlines = operation(scheme, *(_outline(*each) for each in tensors.items()), batch=batch)
         like = as_tuple(outlines)[0]
         whole = tuple(like.shape if like.dtype == torch.bool else like.shape[:-1])
-        cuts, parts = _joint_cuts(tensors, whole, fresh), []
+        cuts, parts = _joint_cuts(tensors, whole, operation.is_randomised(scheme)), []
         for name, tensor in tensors.items():
             part, places[name] = _part(name, tensor, cuts, whole)
             parts.append(part)
-        results = [*as_tuple(operation(parts, [*map(len, _own_rows(mesh, cuts, whole))]))]
+        own = [*map(len, _own_rows(mesh, cuts, whole))] if operation.mode.draws else []
+        results = [*as_tuple(operation(scheme, *parts, batch=own))]
     except Exception as caught:
         if not checks or tensors[first].is_meta:
             raise
         error = caught
     if checks and not tensors[first].is_meta:
         try:
-            _agree(mesh, checks, tensors, places, error)
+            _agree(mesh, declaration, tensors, places, error)
         except BaseException:
-            wipe(results)
+            zero(results)
             raise
     return _like(outlines, [_joined(mesh, cuts, whole, result) for result in results])
 

@@ -1,111 +1,184 @@
-"""Runs a KEM operation: allocates, checks the input, composes in chunks, and wipes on errors."""
+"""Does the work of one call whose arguments are well formed: finds its plan, and runs that."""
 
+import functools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from typing import NoReturn
 
 import torch
 from torch import Tensor
 
-from .. import errors
 from .._runtime import settings as _settings
-from .._runtime.secrets import declassify, wipe
+from .._runtime.methods import forced_method
+from .._runtime.secrets import declassify, zero
 from .._runtime.shapes import Shape, unexpanded
-from ..families.scheme import Scheme, Step
-from . import chunks, plans, randomness, tuning_file
+from . import chunks, plans, recorders, refusals, retries, tuning_file
+from .declaration import Declaration, Field, fixed_size
+from .recorders import Mode
+from .trace import alignment_of
+
+_PUBLIC = "the verdict of an input check is public"
 
 
 def allocate(
-    shapes: Iterable[Shape], device: torch.device, dtype: torch.dtype = torch.uint8
+    declaration: Declaration, inputs: Sequence[Tensor], batch: Shape, device: torch.device
 ) -> list[Tensor]:
-    return [torch.empty(shape, dtype=dtype, device=device) for shape in shapes]
-
-
-class Job:
-    """An algorithm of a scheme, for all well-formed inputs of the same layouts.
-
-    What those decide is worked out once, since a small batch spends much of its time on the host.
-    It keeps no tensor.
-    """
-
-    def __init__(
-        self,
-        scheme: Scheme,
-        algorithm: str,
-        inputs: Mapping[str, Tensor],
-        outputs: Sequence[str],
-        batch: Shape,
-        device: torch.device,
-        drawn: str | None,
-        checked: bool,
-    ) -> None:
-        self.scheme, self.algorithm, self.drawn = scheme, algorithm, drawn
-        self.fields, self.batch, self.device = list(inputs), batch, device
-        self.output_shapes = [(*batch, scheme.size(field)) for field in outputs]
-        distinct = {field: unexpanded(tensor).shape[:-1] for field, tensor in inputs.items()}
-        self.checked = {f: distinct[f] for f in inputs if checked and f in scheme.checks}
-        self.key = next((field for field in inputs if field.endswith("_key")), None)
-        self.rows = math.prod(batch)
-        self.shared = self.key is not None and math.prod(distinct[self.key]) < self.rows
-        self.refusal = self._why_no_capture() if device.type == "cuda" else None
-
-    def _why_no_capture(self) -> tuple[str, ...] | None:
-        if self.algorithm == "keygen" and self.scheme.keygen_waits:
-            cause = f"keygen of {self.scheme.name} waits to learn which rows must try again"
-            return cause, "Make the keys before the capture"
-        if self.drawn:
-            return (f"{self.algorithm} draws randomness",)
-        return (f"{self.algorithm} waits for its input check",) if self.checked else None
-
-    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        device = self.device
-        if self.refusal:
-            errors.refuse_capture(device, *self.refusal)
-        settings = _settings.current.get() or tuning_file.settings_for(
-            device, self.scheme.name, self.algorithm, self.shared, self.rows
+    """The results, for a real call and for a fake one."""
+    sizes = declaration.fixed_output_sizes
+    if sizes is None:  # A drawn seed has no tensor, and a prepared key is longer than the key.
+        fields = enumerate(declaration.inputs)
+        sizes = declaration.output_sizes(
+            [inputs[i].shape[-1] if each.size is None else fixed_size(each) for i, each in fields]
         )
-        outputs = allocate(self.output_shapes, device)
-        verdicts = allocate(self.checked.values(), device, torch.bool)
-        try:
-            passed = plans.run(
-                (self, chunks.scratch_budget(device)),
+    return [
+        torch.empty(batch, dtype=torch.bool, device=device)
+        if size is None
+        else torch.empty(*batch, size, dtype=torch.uint8, device=device)
+        for size in sizes
+    ]
+
+
+def run(
+    declaration: Declaration,
+    mode: Mode,
+    inputs: Sequence[Tensor],
+    batch: Shape,
+    device: torch.device,
+) -> list[Tensor]:
+    if refusals.is_capturing(device):
+        _require_capturable(declaration, mode, device)
+    rows, keys, shared = math.prod(batch), batch, False
+    if declaration.has_key and not (inputs[0].shape[:-1] == batch and inputs[0].is_contiguous()):
+        own = unexpanded(inputs[0]).shape[:-1]
+        keys, shared = (1,) * (len(batch) - len(own)) + tuple(own), math.prod(own) < rows
+    settings = _settings.current.get() or tuning_file.settings_for(
+        device, declaration.scheme, declaration.algorithm, shared, rows
+    )
+    outputs = allocate(declaration, inputs, batch, device)
+    try:
+        if not rows:
+            require_valid(declaration, mode, inputs)
+        elif declaration.attempt:
+            retries.run(declaration, declaration.attempt, settings, inputs, outputs, batch)
+        else:
+            layouts = [(tensor.shape[-1], alignment_of(tensor)) for tensor in inputs]
+            plan = plans.get(
+                recorders.algorithm,
+                device,
                 settings,
-                lambda: self._compose(inputs, outputs, verdicts),
-                [*outputs, *inputs],
-                verdicts,
+                forced_method(),
+                declaration,
+                mode,
+                shared,
+                *layouts,
             )
-            if not passed:  # Only now, so that a GPU has all of its work while the host waits.
-                self._require_valid(inputs, verdicts)
+            arguments = [*inputs, *outputs]
+            if declaration.has_verdict:  # A plan takes a verdict as a row of one byte.
+                arguments = [t[..., None] if t.dtype == torch.bool else t for t in arguments]
+            if not chunks.run(plan, arguments, batch, keys):
+                _explain(declaration, mode, inputs)
+        if declaration.has_verdict and mode.checked:
+            _require_true_verdicts(declaration, inputs, outputs)
+    except BaseException:
+        zero(outputs)
+        raise
+    return outputs
+
+
+def prepare(declaration: Declaration, key: Tensor) -> Tensor:
+    """Checks and expands each key. The engine reads the result in Mode(prepared=True)."""
+    what = f"preparing a key of {declaration.scheme} waits for its input check"
+    if declaration.inputs[0].checks:
+        refusals.refuse_capture(key.device, what, "Prepare it before the capture")
+    batch, device = tuple(key.shape[:-1]), key.device
+    # Zeros, since the gaps between its parts would otherwise show whatever the memory held.
+    prepared = torch.zeros(
+        (*batch, recorders.prepared_bytes(declaration)), dtype=torch.uint8, device=device
+    )
+    if math.prod(batch):
+        plan = plans.get(
+            recorders.preparation,
+            device,
+            _settings.in_force(),
+            forced_method(),
+            declaration,
+            alignment_of(key),
+        )
+        try:
+            if not chunks.run(plan, [key, prepared], batch, batch):
+                _explain(declaration, Mode(checked=True), [key])
         except BaseException:
-            wipe(outputs)
+            zero([prepared])
             raise
-        return outputs
+    return prepared
 
-    def _compose(
-        self, inputs: Sequence[Tensor], outputs: list[Tensor], verdicts: list[Tensor]
-    ) -> None:
-        distinct = dict(zip(self.fields, map(unexpanded, inputs), strict=True))
-        for field, ok in zip(self.checked, verdicts, strict=True):
-            chunks.run_check(self.scheme.checks[field].step, distinct[field], ok)
-        key = distinct.pop(self.key) if self.key else None
-        rows = [tensor.expand(*self.batch, -1) for tensor in distinct.values()]
-        form = self.scheme.under_shared_keys if self.shared else self.scheme
-        chunks.run(form, self.batch, key, self._expander(form), rows + outputs)
 
-    def _expander(self, scheme: Scheme) -> Callable[[Tensor | None], Step]:
-        """What turns a key into the step for its rows."""
-        algorithm: Step = getattr(scheme, self.algorithm)
+def _verdicts(field: Field, tensor: Tensor) -> list[Tensor]:
+    """For each of the field's checks, a bool for each distinct row."""
+    rows = unexpanded(tensor)
+    batch, device = tuple(rows.shape[:-1]), rows.device
+    verdicts = [torch.empty(batch, dtype=torch.bool, device=device) for _ in field.checks]
+    if verdicts and 0 not in batch:
+        layout = rows.shape[-1], alignment_of(rows)
+        plan = plans.get(
+            recorders.checks, device, _settings.in_force(), forced_method(), field, layout
+        )
+        chunks.run(plan, [rows, *(ok[..., None] for ok in verdicts)], batch, batch)
+    return verdicts
 
-        def expand(key: Tensor | None) -> Step:
-            step = algorithm if key is None else algorithm(key)
-            if self.drawn is None:
-                return step
-            size = scheme.size(self.drawn)
-            return lambda *out: step(randomness.draw(out[0].shape[:-1], size, out[0].device), *out)
 
-        return expand
+def check(field: Field, tensor: Tensor) -> Tensor:
+    """A bool for each row: whether it passes all of the field's checks."""
+    if not field.checks:
+        return torch.ones(tensor.shape[:-1], dtype=torch.bool, device=tensor.device)
+    ok = functools.reduce(torch.logical_and, _verdicts(field, tensor))
+    return ok.expand(tensor.shape[:-1]).contiguous()
 
-    def _require_valid(self, inputs: Sequence[Tensor], verdicts: list[Tensor]) -> None:
-        for field, ok in zip(self.checked, verdicts, strict=True):
-            if not declassify(ok, "the verdict of an input check is public"):
-                own = inputs[self.fields.index(field)].shape[:-1]
-                raise errors.invalid_rows(self.scheme, field, ok.expand(own))
+
+def checked_fields(declaration: Declaration, mode: Mode) -> list[tuple[int, Field]]:
+    """The inputs that a call checks, with their positions."""
+    if not mode.checked:
+        return []
+    fields = list(enumerate(declaration.inputs))
+    return [(i, field) for i, field in (fields[1:] if mode.prepared else fields) if field.checks]
+
+
+def require_valid(declaration: Declaration, mode: Mode, inputs: Sequence[Tensor]) -> None:
+    for i, field in checked_fields(declaration, mode):
+        verdicts = zip(field.checks, _verdicts(field, inputs[i]), strict=True)
+        if failed := [(each, ok) for each, ok in verdicts if not declassify(ok, _PUBLIC)]:
+            ok = functools.reduce(torch.logical_and, (ok for _, ok in failed))
+            faults = [each.fault for each, _ in failed]
+            raise refusals.invalid_rows(
+                declaration, field.name, ok.expand(inputs[i].shape[:-1]), faults
+            )
+
+
+def _explain(declaration: Declaration, mode: Mode, inputs: Sequence[Tensor]) -> NoReturn:
+    """A plan tells only that some check failed, so this runs the checks again to list the rows."""
+    require_valid(declaration, mode, inputs)
+    raise RuntimeError("an input check failed and then passed: an input changed during the call")
+
+
+def _require_true_verdicts(
+    declaration: Declaration, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> None:
+    for field, ok in zip(declaration.outputs, outputs, strict=True):
+        if field.blame and not declassify(ok, "a checked call reports the rows that fail"):
+            name, fault = field.blame
+            blamed = inputs[[each.name for each in declaration.inputs].index(name)]
+            raise refusals.invalid_rows(
+                declaration, name, refusals.by_argument(ok, blamed), [fault]
+            )
+
+
+def _require_capturable(declaration: Declaration, mode: Mode, device: torch.device) -> None:
+    name = declaration.algorithm
+    if declaration.attempt:
+        what = f"{name} of {declaration.scheme} waits to learn which rows must try again"
+        refusals.refuse_capture(device, what, "Call it before the capture")
+    if mode.draws:
+        refusals.refuse_capture(device, f"{name} draws randomness")
+    blames = mode.checked and any(field.blame for field in declaration.outputs)
+    if blames or checked_fields(declaration, mode):
+        refusals.refuse_capture(device, f"{name} waits for its input check")

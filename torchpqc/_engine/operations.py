@@ -1,159 +1,159 @@
-"""Each KEM operation as one torch op, whose body is the scheme's composition.
+"""A declared algorithm as one torch op, for whichever scheme a call names.
 
-A compiler therefore cannot turn a mask into a branch or drop a wipe, and the batch stays dynamic.
+A compiler sees one node, so it cannot turn a mask into a branch or drop a wipe, and the batch stays
+dynamic.
 """
 
-import functools
-from collections import OrderedDict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._runtime import settings as _settings
+from .._runtime import dispatch
 from .._runtime.library import define
-from .._runtime.shapes import Shape, broadcast, mapped_first, unexpanded
-from ..families import SCHEMES
-from ..families.scheme import Scheme
-from . import chunks, plans, randomness, validation
-from .jobs import Job, allocate
-
-_SEEDS = ("keygen_seed", "encapsulation_seed", "coins")
-_CHECKABLE = ("public_key", "secret_key", "ciphertext")
-
-# By all that `parse` looks at, for arguments that have passed it.
-_jobs: OrderedDict[Hashable, Job] = OrderedDict()
+from .._runtime.shapes import Shape, mapped_first
+from . import jobs, randomness, recorders, validation
+from .declaration import Declaration, Field, Role
+from .prepared import PreparedKey
+from .recorders import Mode
 
 
-@dataclass(frozen=True)
 class Operation:
-    """The op takes (token if it draws, *inputs, scheme, batch if it draws)."""
+    """The registered op takes (token if it draws, *inputs, scheme, batch if it draws).
 
-    name: str
-    algorithm: str  # The method of Scheme.
-    inputs: tuple[str, ...]  # Fields of a scheme, with the key first if there is one.
-    outputs: tuple[str, ...]
-    drawn: str | None = None  # The seed that the op draws for itself.
-    checked: bool = False
-    waits: bool = False  # For the device, other than for a check.
+    `inputs` and `results` are what all schemes agree on: the names and roles of the fields, and
+    the number of results. `declare(scheme)` gives the rest, and must give the same object each
+    time. `waits` says that the op may wait for the device, other than for a check.
+    """
 
-    def register(self) -> Any:
-        tensors = [f"Tensor {validation.argument_name(field)}" for field in self.inputs]
-        arguments = [*tensors, "str scheme"]
-        tags: tuple[torch.Tag, ...] = (
-            (torch.Tag.cudagraph_unsafe,) if self.checked or self.waits else ()
-        )
-        if self.drawn:
+    def __init__(
+        self,
+        name: str,
+        inputs: Sequence[Field],
+        results: int,
+        declare: Callable[[str], Declaration],
+        mode: Mode,
+        waits: bool = False,
+    ) -> None:
+        self.name, self.declare, self.mode = name, declare, mode
+        self.inputs = tuple(inputs[:-1] if mode.draws else inputs)  # Those that a caller passes.
+        arguments = [*(f"Tensor {field.name}" for field in self.inputs), "str scheme"]
+        tags: tuple[torch.Tag, ...] = (torch.Tag.cudagraph_unsafe,) if mode.checked or waits else ()
+        if mode.draws:
             arguments, tags = ["Tensor(a!) token", *arguments, "SymInt[] batch"], randomness.DRAWS
-        results = "(Tensor, Tensor)" if len(self.outputs) == 2 else "Tensor"
-        schema = f"{self.name}({', '.join(arguments)}) -> {results}"
-        return define(schema, self.run, self.fake, self.mapped, tags)
-
-    def parse(self, args: Sequence[Any]) -> tuple[Scheme, Sequence[Tensor], Shape, torch.device]:
-        """Checks all that can be checked without reading a value."""
-        uniform: Sequence[Any] = args[1:] if self.drawn else (*args, ())
-        *tensors, name, batch = uniform
-        if name not in SCHEMES:
-            raise ValueError(f"scheme: expected one of torchpqc.schemes(), got {name!r}")
-        scheme, batch = SCHEMES[name], tuple(validation.batch_shape(batch) if batch else ())
-        device = (tensors or args)[0].device
-        for field, tensor in zip(self.inputs, tensors, strict=True):
-            name = validation.argument_name(field)
-            validation.require_bytes(name, tensor)
-            validation.require_size(scheme, field, tensor)
-            if tensor.device != device:
-                raise ValueError(
-                    f"{name}: expected a tensor on {device}, like {self.inputs[0]}, "
-                    f"got one on {tensor.device}. Move one of them with .to()"
-                )
-            own = tuple(tensor.shape)[:-1]
-            if (joint := broadcast(batch, own)) is None:
-                other = "batch" if self.drawn else "the arguments before it"
-                raise ValueError(
-                    f"{name}: expected a batch shape that broadcasts with {list(batch)}, from "
-                    f"{other}, got {list(own)}. For many rows under each key, use key[:, None]"
-                )
-            batch = joint
-            if field in _SEEDS and scheme.size(field):  # They come last, so the batch is complete.
-                validation.require_own_rows(name, tensor, batch)
-        return scheme, tensors, batch, device
-
-    def fake(self, *args: Any) -> Any:
-        scheme, _, batch, device = self.parse(args)
-        return _returned(allocate([(*batch, scheme.size(field)) for field in self.outputs], device))
-
-    def run(self, *args: Any) -> Any:
-        tensors = args[1:-2] if self.drawn else args[:-1]
-        others = (args[0].device, args[-2], *args[-1]) if self.drawn else args[-1:]
-        key = self.name, others, *[(t.shape, t.stride(), t.dtype, t.device) for t in tensors]
-        if (job := _jobs.get(key)) is None:
-            job = _jobs[key] = self.job(args)
-            if len(_jobs) > plans.MAX_KEPT:
-                _jobs.popitem(last=False)
-        return _returned(job.run(tensors))
-
-    def job(self, args: Sequence[Any]) -> Job:
-        scheme, tensors, batch, device = self.parse(args)
-        inputs = dict(zip(self.inputs, tensors, strict=True))
-        return Job(
-            scheme, self.algorithm, inputs, self.outputs, batch, device, self.drawn, self.checked
+        returned = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
+        self.op = define(
+            f"{name}({', '.join(arguments)}) -> {returned}",
+            lambda *args: self.run(*self._unpacked(args)),
+            lambda *args: self.fake(*self._unpacked(args)),
+            self._mapped,
+            tags,
         )
+        self._run_directly = dispatch.uncompiled(self.run)
 
-    def mapped(self, info: Any, dims: Sequence[Any], *args: Any) -> tuple[Any, int]:
+    def __call__(
+        self, scheme: str, *arguments: Any, batch: Sequence[int] = (), device: Any = None
+    ) -> Any:
+        """Takes the user's arguments. `device` is for an operation that has none."""
+        tensors = list(arguments)
+        if (
+            tensors
+            and isinstance(key := tensors[0], PreparedKey)
+            and self.inputs[0].role is Role.KEY
+        ):
+            tensors[0] = key._rows_for(scheme, self.inputs[0].name, expanded=self.mode.prepared)
+
+        if dispatch.can_skip(tensors):
+            where = (tensors[0] if tensors else torch.empty(0, device=device)).device
+            if tensors or where.type != "meta":
+                return self._run_directly(scheme, tensors, tuple(batch), where)
+
+        for field, tensor in zip(self.inputs, tensors, strict=True):
+            if dispatch.is_dtensor(tensor):
+                from . import distributed
+
+                return distributed.call(self, scheme, tensors, list(batch))
+            validation.require_bytes(field.name, tensor)
+        if not self.mode.draws:
+            return self.op(*tensors, scheme)
+        token = randomness.token(tensors[0].device if tensors else device)
+        return self.op(token, *tensors, scheme, list(batch))
+
+    def run(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Any:
+        declaration = self.declare(scheme)
+        batch = validation.joint_batch(declaration, self.mode, tensors, batch)
+        outputs = jobs.run(declaration, self.mode, tensors, batch, device)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def fake(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Any:
+        declaration, batch = self.parse(scheme, tensors, batch)
+        outputs = jobs.allocate(declaration, tensors, batch, device)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def parse(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape
+    ) -> tuple[Declaration, Shape]:
+        declaration = self.declare(scheme)
+        return declaration, validation.joint_batch(declaration, self.mode, tensors, batch)
+
+    def is_randomised(self, scheme: str) -> bool:
+        """Whether it draws, or uses a seed under a key, so that no two ranks may share a row."""
+        declaration = self.declare(scheme)
+        taken = declaration.inputs[: len(self.inputs)]
+        seeded = any(field.role is Role.SEED and field.size != 0 for field in taken)
+        return self.mode.draws or (declaration.has_key and seeded)
+
+    def _unpacked(self, args: Sequence[Any]) -> tuple[str, Sequence[Tensor], Shape, torch.device]:
+        """The registered op's arguments, as `run` takes them."""
+        if not self.mode.draws:
+            return args[-1], args[:-1], (), args[0].device
+        token, *tensors, scheme, batch = args
+        return scheme, tensors, tuple(validation.batch_shape(batch)), (tensors or [token])[0].device
+
+    def _mapped(self, info: Any, dims: Sequence[Any], *args: Any) -> tuple[Any, int]:
         """The vmap rule: the mapped dimension is one more of the batch."""
-        op, count = getattr(torch.ops.torchpqc, self.name), len(self.inputs)
-        if not self.drawn:
+        count = len(self.inputs)
+        if not self.mode.draws:
             tensors, _ = mapped_first(args[:count], dims[:count], [1] * count)
-            return op(*tensors, args[-1]), 0
+            return self.op(*tensors, args[-1]), 0
         token, *tensors, scheme, batch = args
         tensors, rank = mapped_first(tensors, dims[1 : 1 + count], [1] * count, len(batch))
-        return op(token, *tensors, scheme, [info.batch_size, *[1] * (rank - len(batch)), *batch]), 0
+        batch = [info.batch_size, *[1] * (rank - len(batch)), *batch]
+        return self.op(token, *tensors, scheme, batch), 0
 
 
 class InputCheck(Operation):
-    """Gives a bool for each row of its one input."""
+    """Gives a bool for each row of the declaration's first input: whether it passes its checks."""
 
-    def fake(self, *args: Any) -> Tensor:
-        _, _, batch, device = self.parse(args)
-        return torch.empty(batch, dtype=torch.bool, device=device)
+    def run(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Tensor:
+        declaration, _ = self.parse(scheme, tensors, batch)
+        return jobs.check(declaration.inputs[0], tensors[0])
 
-    def run(self, *args: Any) -> Tensor:
-        scheme, (tensor,), batch, device = self.parse(args)
-        if self.inputs[0] not in scheme.checks:
-            return torch.ones(batch, dtype=torch.bool, device=device)
-        check, rows = scheme.checks[self.inputs[0]].step, unexpanded(tensor)
-        (ok,) = allocate([rows.shape[:-1]], device, torch.bool)
-        label = self.name, scheme, rows.shape, rows.stride(), device, chunks.scratch_budget(device)
-        composition = functools.partial(chunks.run_check, check, rows, ok)
-        plans.run(label, _settings.in_force(), composition, [ok, rows])
-        return ok.expand(batch).contiguous()
+    def fake(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Tensor:
+        return torch.empty(self.parse(scheme, tensors, batch)[1], dtype=torch.bool, device=device)
 
 
-def _returned(outputs: list[Tensor]) -> Any:
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+class Preparation(Operation):
+    """Checks and expands the declaration's key, for operations in Mode(prepared=True)."""
 
+    def run(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Tensor:
+        declaration, _ = self.parse(scheme, tensors, batch)
+        return jobs.prepare(declaration, tensors[0])
 
-def _operations() -> list[Operation]:
-    keys, encapsulation = ("public_key", "secret_key"), ("shared_secret", "ciphertext")
-    seeded, sealed = ("public_key", "encapsulation_seed"), ("public_key", "message", "coins")
-    checkable = [
-        Operation("encapsulate", "encapsulate", seeded[:1], encapsulation, drawn=seeded[1]),
-        Operation("encapsulate_from_seed", "encapsulate", seeded, encapsulation),
-        Operation("decapsulate", "decapsulate", ("secret_key", "ciphertext"), ("shared_secret",)),
-    ]
-    return [
-        Operation("keygen", "keygen", (), keys, drawn="keygen_seed"),
-        Operation("keygen_from_seed", "keygen", ("keygen_seed",), keys),
-        Operation("keygen_from_seed_waiting", "keygen", ("keygen_seed",), keys, waits=True),
-        *(replace(operation, checked=True) for operation in checkable),
-        *(replace(operation, name=f"{operation.name}_unchecked") for operation in checkable),
-        Operation("hazmat_encrypt", "encrypt", sealed, ("inner_ciphertext",)),
-        Operation("hazmat_decrypt", "decrypt", ("secret_key", "inner_ciphertext"), ("message",)),
-        *(InputCheck(f"check_{field}", "check", (field,), ()) for field in _CHECKABLE),
-    ]
-
-
-OPERATIONS = {operation.name: operation.register() for operation in _operations()}
-CHECKED = {operation.name for operation in _operations() if operation.checked}
+    def fake(
+        self, scheme: str, tensors: Sequence[Tensor], batch: Shape, device: torch.device
+    ) -> Tensor:
+        declaration, batch = self.parse(scheme, tensors, batch)
+        shape = (*batch, recorders.prepared_bytes(declaration))
+        return torch.empty(shape, dtype=torch.uint8, device=device)

@@ -1,91 +1,145 @@
-"""Records the launches of a composition, and later repeats them in one call.
+"""Turns a trace into a plan, which C++ runs in one call, and keeps the plans that were used last.
 
-Python takes longer to set up an op than a GPU takes to run it on a thousand rows. But which kernels
-a composition launches, and on which parts of its tensors, depends on layouts and never on values.
-So a plan holds no data, only that schedule, with all scratch laid out in one arena.
+A plan holds no data and no batch size. Its scratch lies in one arena, whose secret part the plan's
+last step wipes.
 """
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from .. import _C
+from .._C import BufferKind, Scope, StepKind
 from .._runtime import native
-from .._runtime import settings as _settings
-from .._runtime.methods import forced_method
-from .._runtime.native import ALIGNMENT
-from .._runtime.secrets import Wiping, wipe
-from . import streams as _streams
-from .recording import Launch, Recording
+from .._runtime.settings import Settings
+from . import streams
+from .trace import Buffer, Launch, Trace, View
 
-MAX_KEPT = 1024
-_DTYPES = {torch.uint8: 0, torch.int16: 1, torch.bool: 2, torch.int8: 3, torch.int32: 4}
+MAX_PLANS = 256
+# Smaller buffers never share their memory, since that would order launches which could overlap.
+_MIN_REUSED_BYTES = 64 << 10
 
-
-@dataclass
-class _Plan:
-    steps: list[Launch]
-    arena_bytes: int
-    streams: int
-    verdicts: range  # Of the buffers.
-
-    @functools.cached_property
-    def words(self) -> Tensor:
-        """The form that csrc/runtime/plan.h reads. A shape that comes only once never needs it."""
-        placements = _streams.place(self.steps, self.streams)
-        words = [int(any(placement.stream for placement in placements))]
-        writes = (any(out.buffer in self.verdicts for out in step.outputs) for step in self.steps)
-        checks = [i for i, is_check in enumerate(writes) if is_check and words[0]]
-        words += (len(self.verdicts), *self.verdicts, len(checks), *checks)
-        awaited = {j for placement in placements for j in placement.waits}.union(checks)
-        for i, (step, (stream, waits)) in enumerate(zip(self.steps, placements, strict=True)):
-            words += (stream, len(waits), *waits, i + 1 if i in awaited else 0)
-            words += (step.kernel, step.isa, len(step.params), *map(int, step.params))
-            for operands in (step.outputs, step.inputs):
-                words.append(len(operands))
-                for each in operands:
-                    words += (each.buffer, each.offset, _DTYPES[each.dtype])
-                    words += (len(each.shape), *each.shape, len(each.shape), *each.strides)
-        return torch.tensor(words, device="cpu")
+# Composes on a new trace: recorder(trace, *details).
+Recorder = Callable[..., object]
 
 
-@functools.lru_cache(maxsize=MAX_KEPT)
-def _slot(*_: Hashable) -> list[_Plan]:
-    """Holds the plan for these circumstances, once there is one."""
-    return []
+def _lay_out(trace: Trace) -> tuple[list[Buffer], list[Launch]]:
+    """Drops unused scratch, and lets a large buffer take over the memory of a dead one."""
+    last_use = {
+        view.buffer: i
+        for i, launch in enumerate(trace.launches)
+        for view in (*launch.outputs, *launch.inputs)
+    }
+    slots = [b for b, buffer in enumerate(trace.buffers) if buffer.kind == BufferKind.ARGUMENT]
+    slot_of = {b: slot for slot, b in enumerate(slots)}  # `slots` holds each one's latest tenant.
+
+    def can_follow(buffer: Buffer, tenant: int, now: int) -> bool:
+        old = trace.buffers[tenant]
+        alike = (old.kind, old.scope, old.row_bytes) == (buffer.kind, Scope.ROW, buffer.row_bytes)
+        large = buffer.scope == Scope.ROW and buffer.row_bytes >= _MIN_REUSED_BYTES
+        return alike and large and last_use[tenant] < now
+
+    def placed(view: View, now: int) -> View:
+        if (b := view.buffer) not in slot_of:
+            free = (
+                i for i, tenant in enumerate(slots) if can_follow(trace.buffers[b], tenant, now)
+            )
+            slot_of[b] = slot = next(free, len(slots))
+            slots[slot : slot + 1] = [b]
+        return view._replace(buffer=slot_of[b])
+
+    launches = [
+        launch._replace(
+            outputs=[placed(view, i) for view in launch.outputs],
+            inputs=[placed(view, i) for view in launch.inputs],
+        )
+        for i, launch in enumerate(trace.launches)
+    ]
+    return [trace.buffers[b] for b in slots], launches
 
 
-def run(
-    label: Hashable,
-    settings: _settings.Settings,
-    composition: Callable[[], None],
-    tensors: Sequence[Tensor],
-    verdicts: Sequence[Tensor] = (),
-) -> bool:
-    """Does what the composition would in a Wiping scope, with these settings in force.
+def _wipe(buffers: Sequence[Buffer]) -> list[Launch]:
+    secret = [
+        View(b, 0, torch.uint8, (buffer.row_bytes,), (1,))
+        for b, buffer in enumerate(buffers)
+        if buffer.kind == BufferKind.SECRET
+    ]
+    return [Launch(StepKind.WIPE, "wipe", secret, [])] if secret else []
 
-    It may use ops, views, scratch, the tensors and the verdicts of its input checks. The label must
-    tell all else about it, with the device and the layouts. Returns True if it has seen that all
-    verdicts are true. A plan on several streams sees that without waiting for its other work.
-    """
-    buffers = [*tensors, *verdicts]
-    device = buffers[0].device
-    slot = _slot(label, settings, forced_method(), *[t.data_ptr() % ALIGNMENT for t in buffers])
-    if not slot:
-        with _settings.Using(settings), Recording(buffers) as recording, Wiping():
-            composition()
-        if recording.steps:
-            streams = settings.streams if device.type == "cuda" else 1
-            watched = range(1 + len(tensors), 1 + len(buffers))
-            slot[:] = [_Plan(recording.steps, recording.arena_bytes, streams, watched)]
-        return False
-    plan = slot[0]
-    arena = torch.empty(plan.arena_bytes, dtype=torch.uint8, device=device)
-    try:
-        passed: bool = native.replay(plan.words, [arena, *buffers])
-    except BaseException:
-        wipe([arena])  # The plan's own wipes may not have run.
-        raise
-    return passed
+
+def _run_in_python(
+    launches: dict[int, Launch], index: int, places: list[tuple[Tensor, int, list[int], list[int]]]
+) -> None:
+    """Does a step that C++ hands back, with each operand as a place in a tensor of bytes."""
+    launch, tensors = launches[index], []
+    for view, (base, offset, shape, strides) in zip(
+        (*launch.outputs, *launch.inputs), places, strict=False
+    ):
+        start = (base.storage_offset() + offset) // view.dtype.itemsize
+        empty = base.new_empty(0, dtype=view.dtype)
+        tensors.append(empty.set_(base.untyped_storage(), start, shape, strides))
+    if not isinstance(launch.work, str):
+        launch.work(*tensors)
+        return
+    count = len(tensors) - len(launch.inputs)
+    if native.launch(
+        launch.work, tensors[:count], tensors[count:], dict(launch.params), launch.method
+    ):
+        raise RuntimeError(f"{launch.work}: the plan does not fit its arguments")
+
+
+class Plan:
+    """`stepwise` has every kernel launched from Python, where a tool can watch or replace it."""
+
+    def __init__(self, trace: Trace, stepwise: bool = False) -> None:
+        self.device, self.on_gpu = trace.device, trace.device.type == "cuda"
+        self.chunk = trace.settings().chunk
+        buffers, launches = _lay_out(trace)
+        launches += _wipe(buffers)
+        in_python = {
+            i: launch
+            for i, launch in enumerate(launches)
+            if stepwise or not isinstance(launch.work, str)
+        }
+        self.run_step = functools.partial(_run_in_python, in_python)
+        # Torch and Triton launch on the caller's stream, whichever a step was given.
+        count = trace.settings().streams if self.on_gpu and not in_python else 1
+        placements, joins = streams.place(launches, count)
+        steps = [
+            _C.Step(
+                launch.kind,
+                "" if i in in_python else str(launch.work),
+                native.instruction_set(launch.method),
+                dict(launch.params),
+                [] if launch.kind == StepKind.WIPE else [_C.View(*view) for view in launch.outputs],
+                [_C.View(*view) for view in launch.inputs],
+                *placement,
+            )
+            for i, (launch, placement) in enumerate(zip(launches, placements, strict=True))
+        ]
+        self.native = _C.Plan(
+            [_C.Buffer(b.kind, b.scope, b.row_bytes) for b in buffers], steps, joins
+        )
+        self.call_bytes, self.key_bytes, self.row_bytes = self.native.arena_bytes()
+
+
+def build(
+    recorder: Recorder,
+    device: torch.device,
+    settings: Settings,
+    forced_method: str | None,
+    *details: Hashable,
+    stepwise: bool = False,
+) -> Plan:
+    """Traces recorder(trace, *details), which must depend on nothing else."""
+    recorder(trace := Trace(device, settings, forced_method), *details)
+    return Plan(trace, stepwise)
+
+
+# The one cache. It is written in C and takes no lock, so neither a fork nor a signal can catch it
+# half way through a change.
+get = functools.lru_cache(maxsize=MAX_PLANS)(build)
+# What a test or a benchmark puts in its place, to see each launch as it happens.
+get_stepwise = functools.partial(build, stepwise=True)

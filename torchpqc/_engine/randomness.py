@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from .._runtime import native
-from .._runtime.library import define, is_dtensor
-from .._runtime.secrets import Wiping, scratch
+from .._runtime.dispatch import is_dtensor
+from .._runtime.library import define
+from .._runtime.secrets import Cleanup, wiped
 from .._runtime.shapes import Shape
-from ..errors import refuse_capture
+from .refusals import refuse_capture
 from .validation import require_bytes, require_own_rows
 
 # An op that draws takes a token, claims to mutate it, and carries these tags.
@@ -23,23 +24,18 @@ def token(device: torch.device | str | None) -> Tensor:
     return torch.randint(0, 1, (0,), device=device)
 
 
-def draw(batch: Shape, length: int, device: torch.device) -> Tensor:
-    """Scratch whose row i is SHAKE256(key || i), for a new 32-byte key from the system."""
-    seeds = scratch((*batch, length), torch.uint8, device)
-    native.launch("random_rows", [seeds if len(batch) == 1 else seeds.view(-1, length)])
-    return seeds
-
-
 def _check_fill(_: Tensor, seeds: Tensor) -> None:
     require_own_rows("seeds", seeds, tuple(seeds.shape[:-1]))
 
 
-def _fill(mark: Tensor, seeds: Tensor) -> None:
+def _fill(drawn: Tensor, seeds: Tensor) -> None:
     refuse_capture(seeds.device, "fill_random_ draws randomness")
-    _check_fill(mark, seeds)
+    _check_fill(drawn, seeds)
     torch.autograd.graph.increment_version(seeds)
-    with Wiping():
-        dense = seeds if seeds.is_contiguous() else scratch(seeds.shape, seeds.dtype, seeds.device)
+    with Cleanup() as cleanup:
+        dense = seeds
+        if not seeds.is_contiguous():
+            dense = wiped(cleanup, seeds.shape, seeds.dtype, seeds.device)
         flat, rest = dense.view(-1), dense.numel() % _BYTES_PER_STREAM
         streams, last = flat.split_with_sizes((len(flat) - rest, rest))
         for rows in (streams.view(-1, _BYTES_PER_STREAM), last.unsqueeze(0)):
@@ -49,10 +45,10 @@ def _fill(mark: Tensor, seeds: Tensor) -> None:
             seeds.copy_(dense)
 
 
-def _fill_mapped(_: Any, dims: Any, mark: Tensor, seeds: Tensor) -> tuple[None, None]:
+def _fill_mapped(_: Any, dims: Any, drawn: Tensor, seeds: Tensor) -> tuple[None, None]:
     if dims[1] is None:
         raise ValueError("seeds: expected a tensor that vmap maps over, got one that it shares")
-    _FILL(mark, seeds)
+    _FILL(drawn, seeds)
     return None, None
 
 
@@ -67,9 +63,9 @@ _FILL = define(
 
 def new_seeds(shape: Shape, device: torch.device | str | None) -> Tensor:
     """A new tensor of fresh bytes. It comes from the token, so vmap gives it its dimension."""
-    mark = token(device)
-    seeds = mark.new_empty(shape, dtype=torch.uint8)
-    _FILL(mark, seeds)
+    drawn = token(device)
+    seeds = drawn.new_empty(shape, dtype=torch.uint8)
+    _FILL(drawn, seeds)
     return seeds
 
 

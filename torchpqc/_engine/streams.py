@@ -1,4 +1,4 @@
-"""Spreads the steps of a plan over streams, so that those which share no memory can overlap.
+"""Spreads the launches of a plan over streams, so that those which share no memory can overlap.
 
 A small batch fills a fraction of a GPU, and its time is that of the longest chain of kernels.
 """
@@ -7,43 +7,52 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .recording import Launch, Operand
+from .trace import Launch, View
 
-MAX_MARKS = 64  # Streams::kMaxMarks. A longer plan has many chunks, which each fill the GPU.
+# These take a GPU less time than the host needs for the events that would move them to the side.
+_BRIEF = ("concat",)
 
 
 class Placement(NamedTuple):
     stream: int
-    waits: list[int]  # For these earlier steps of other streams.
+    waits: list[int]  # For these earlier launches of other streams.
 
 
-def _touch(some: Sequence[Operand], others: Sequence[Operand]) -> bool:
+def _touch(some: Sequence[View], others: Sequence[View]) -> bool:
     pairs = itertools.product(some, others)
-    return any(a.buffer == b.buffer and a.footprint.overlaps(b.footprint) for a, b in pairs)
+    return any(a.buffer == b.buffer and a.footprint().overlaps(b.footprint()) for a, b in pairs)
 
 
-def _must_follow(step: Launch, earlier: Launch) -> bool:
-    reads_result = _touch(step.inputs, earlier.outputs)
-    return reads_result or _touch(step.outputs, earlier.outputs + earlier.inputs)
+def _must_follow(launch: Launch, earlier: Launch) -> bool:
+    reads_result = _touch(launch.inputs, earlier.outputs)
+    return reads_result or _touch(launch.outputs, earlier.outputs + earlier.inputs)
 
 
-def place(steps: Sequence[Launch], streams: int) -> list[Placement]:
-    if streams == 1 or len(steps) > MAX_MARKS:
-        return [Placement(0, [])] * len(steps)
+def place(launches: Sequence[Launch], streams: int) -> tuple[list[Placement], list[int]]:
+    """Also returns the launches that stream 0, the caller's, must await at the end."""
+    if streams == 1:
+        return [Placement(0, [])] * len(launches), []
     placements: list[Placement] = []
-    done_with: list[set[int]] = []  # For each step, those that are complete when it is.
+    done_with: list[set[int]] = []  # For each launch, those that are complete when it is.
     done_in: list[set[int]] = [set() for _ in range(streams)]  # The same for each stream so far.
-    for i, step in enumerate(steps):
-        needs = [j for j in reversed(range(i)) if _must_follow(step, steps[j])]
-        ancestors = set[int]().union(*(done_with[j] for j in needs))
-        # The stream that adds the least needless waiting, and then the one that is furthest on.
-        costs = [(len(done - ancestors), -len(done)) for done in done_in]
-        stream, waits = costs.index(min(costs)), []
+
+    def awaiting(stream: int, needs: Sequence[int]) -> list[int]:
+        waits = []
         for j in needs:
             if j not in done_in[stream]:
                 waits.append(j)
                 done_in[stream] |= done_with[j]
+        return waits
+
+    for i, launch in enumerate(launches):
+        needs = [j for j in reversed(range(i)) if _must_follow(launch, launches[j])]
+        ancestors = set[int]().union(*(done_with[j] for j in needs))
+        # The stream that adds the least needless waiting, and then the one that is furthest on.
+        costs = [(len(done - ancestors), -len(done)) for done in done_in]
+        stream = costs.index(min(costs))
+        if needs and launch.work in _BRIEF and launch.outputs[0].shape[-1] <= 64:
+            stream = placements[needs[0]].stream
+        placements.append(Placement(stream, awaiting(stream, needs)))
         done_in[stream].add(i)
         done_with.append(set(done_in[stream]))
-        placements.append(Placement(stream, waits))
-    return placements
+    return placements, awaiting(0, range(len(launches))[::-1])

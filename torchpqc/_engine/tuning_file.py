@@ -1,6 +1,5 @@
 """The file of tuned settings, in the format of docs/tuning.md, and which of them a call gets."""
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -93,8 +92,8 @@ def _entry(record: Any) -> Entry:
 
 def _record(entry: Entry) -> dict[str, Any]:
     record = entry._asdict()
-    settings = record.pop("settings")
-    return record | dataclasses.asdict(settings) | {"methods": dict(settings.methods)}
+    del record["settings"]
+    return record | entry.settings._asdict() | {"methods": dict(entry.settings.methods)}
 
 
 def read() -> list[Entry]:
@@ -148,7 +147,7 @@ def _usable(entry: Entry, device: torch.device) -> Entry:
     barred = () if os.environ.get("TORCHPQC_ALLOW_TRITON") == "1" else ("triton",)
     pairs = entry.settings.methods
     kept = tuple((op, m) for op, m in pairs if m in methods(device, op) and m not in barred)
-    return entry._replace(settings=dataclasses.replace(entry.settings, methods=kept))
+    return entry._replace(settings=entry.settings._replace(methods=kept))
 
 
 def _own(device: torch.device) -> list[Entry]:
@@ -189,8 +188,11 @@ def entries(device: torch.device) -> list[Entry]:
 def settings_for(
     device: torch.device, scheme: str, operation: str, one_key: bool, rows: int
 ) -> Settings:
-    subject = scheme, operation, one_key
     for entry in entries(device):
-        if entry.subject == subject and entry.least_rows <= rows <= entry.most_rows:
+        if entry.least_rows <= rows <= entry.most_rows and entry.subject == (
+            scheme,
+            operation,
+            one_key,
+        ):
             return entry.settings
     return DEFAULTS

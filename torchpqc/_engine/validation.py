@@ -1,4 +1,4 @@
-"""Checks of a KEM's arguments, and errors that say what the caller probably meant."""
+"""Checks of a call's arguments, and errors that say what the caller probably meant."""
 
 import operator
 from collections.abc import Sequence
@@ -10,17 +10,47 @@ from torch import Tensor
 
 from .._runtime.call import dtype_name
 from .._runtime.devices import is_mesh
-from .._runtime.library import is_dtensor
+from .._runtime.dispatch import is_dtensor
 from .._runtime.memory import shares_memory
-from .._runtime.shapes import Shape
-from ..families import SCHEMES
-from ..families.scheme import Scheme
+from .._runtime.shapes import Shape, broadcast
+from .declaration import Declaration, Field, Role
+from .prepared import PreparedKey
+from .recorders import Mode
 
-_SEED_SIZE = "the size of a seed: keygen_from_seed turns it into keys"
+_SEED = Role.SEED  # An enum is slow to look up.
 
 
-def argument_name(field: str) -> str:
-    return "seed" if field.endswith("_seed") else field.removeprefix("inner_")
+def joint_batch(
+    declaration: Declaration, mode: Mode, tensors: Sequence[Tensor], batch: Shape
+) -> Shape:
+    """Checks dense tensors as far as their values do not matter, and returns the call's batch."""
+    for field, tensor in zip(declaration.inputs, tensors):  # noqa: B905 (A drawn seed has no tensor.)
+        shape = tuple(tensor.shape)
+        if tensor.dtype is not torch.uint8 or not shape:
+            require_bytes(field.name, tensor)
+        # The length of a prepared key is known only to its plan, which checks it.
+        if field.size not in (None, shape[-1]) and not (mode.prepared and field.role is Role.KEY):
+            require_size(declaration.scheme, field, shape)
+        if tensor is not tensors[0] and tensor.device != tensors[0].device:
+            raise ValueError(
+                f"{field.name}: expected a tensor on {tensors[0].device}, like "
+                f"{declaration.inputs[0].name}, got one on {tensor.device}. "
+                + (
+                    "A prepared key stays where it is"
+                    if mode.prepared
+                    else "Move one of them with .to()"
+                )
+            )
+        if (joint := broadcast(batch, shape[:-1])) is None:
+            other = "batch" if mode.draws else "the arguments before it"
+            raise ValueError(
+                f"{field.name}: expected a batch shape that broadcasts with {list(batch)}, from "
+                f"{other}, got {list(shape[:-1])}. For many rows under each key, use key[:, None]"
+            )
+        batch = joint
+        if field.role is _SEED and field.size != 0:  # It comes last, so the batch is complete.
+            require_own_rows(field.name, tensor, batch)
+    return batch
 
 
 def require_bytes(name: str, value: object) -> None:
@@ -43,6 +73,8 @@ def require_bytes(name: str, value: object) -> None:
 
 
 def _type_hint(value: object) -> str:
+    if isinstance(value, PreparedKey):
+        return ". A prepared key serves only as the key of a KEM's method"
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return f". Pass one of its fields: {' or '.join(value._fields)}"
     first = value[0] if isinstance(value, list | tuple) and value else value
@@ -53,34 +85,13 @@ def _type_hint(value: object) -> str:
     return ". Convert it with torch.from_dlpack" if hasattr(value, "__dlpack__") else ""
 
 
-def require_size(scheme: Scheme, field: str, tensor: Tensor) -> None:
-    if tensor.shape[-1] != scheme.size(field):
+def require_size(scheme: str, field: Field, shape: Shape) -> None:
+    if shape[-1] != field.size:
+        hint = field.hint(shape)
         raise ValueError(
-            f"{argument_name(field)}: expected shape [..., {scheme.size(field)}] for "
-            f"{scheme.name}, got {list(tensor.shape)}{_size_hint(scheme, field, tensor.shape)}"
+            f"{field.name}: expected shape [..., {field.size}] for {scheme}, got {list(shape)}"
+            + (f". {hint}" if hint else "")
         )
-
-
-def _size_hint(scheme: Scheme, field: str, shape: Sequence[int]) -> str:
-    got, expected = shape[-1], scheme.size(field)
-    if own := scheme.size_hint(field, got):
-        return f". {own}"
-    if (field, got) == ("inner_ciphertext", scheme.ciphertext_bytes):
-        return f". The inner ciphertext has no salt: drop the last {got - expected} bytes"
-    fields = ("public_key", "secret_key", "ciphertext", "shared_secret")
-    if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
-        hint = f". That is the size of a {' or a '.join(alike)}: are arguments swapped?"
-        seeded = field.endswith("_key") and got == scheme.keygen_seed_bytes
-        return hint + f" It is also {_SEED_SIZE}" * seeded
-    if got == scheme.keygen_seed_bytes:
-        return f". That is {_SEED_SIZE}"
-    if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
-        return f". That size belongs to {' or '.join(others)}"
-    if expected in shape:
-        return ". The bytes must be the last dimension"
-    if got > expected and got % expected == 0:
-        return f". For {got // expected} rows end to end, use .unflatten(-1, (-1, {expected}))"
-    return ""
 
 
 def require_own_rows(name: str, seeds: Tensor, batch: Shape) -> None:
@@ -107,15 +118,15 @@ def require_bool(name: str, value: object) -> bool:
 def batch_shape(batch: object) -> list[int]:
     """The shape that an int or a sequence of ints stands for."""
     shape: list[int] = []
-    for size in batch if isinstance(batch, tuple | list) else [batch]:
-        if isinstance(size, bool) or not isinstance(size, int | torch.SymInt | np.integer):
+    for size in batch if isinstance(batch, (tuple, list)) else [batch]:
+        if isinstance(size, bool) or not isinstance(size, (int, torch.SymInt, np.integer)):
             hint = ""
             if isinstance(size, str | torch.device) or is_mesh(size):
                 hint = ". A device goes in device="
             elif isinstance(size, Tensor | bytes):
                 hint = ". A seed goes to the method that ends in _from_seed"
             raise TypeError(f"batch: expected an int or a shape, got {type(size).__name__}{hint}")
-        length: Any = size if isinstance(size, int | torch.SymInt) else operator.index(size)
+        length: Any = size if isinstance(size, (int, torch.SymInt)) else operator.index(size)
         if length < 0:
             raise ValueError(f"batch: expected sizes of 0 or more, got {length}")
         shape.append(length)

@@ -1,22 +1,26 @@
 """One call of an op: checks its operands, allocates its results and runs the chosen method."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from .._engine import recording as _recording
-from . import native
-from . import settings as _settings
-from .methods import choose, use_method
-from .secrets import Wiping, scratch
+from .methods import choose
+from .native import CONSTANTS
+from .secrets import Cleanup
 from .shapes import Shape, broadcast, unexpanded
+from .workspace import workspace_of
 
 SHAPES_ONLY = "shapes only"  # The method of a fake kernel.
-MAX_ROW_BYTES = 2**28
-_MAX_ROWS = 2**31 - 1
-_MAX_PARTS = 4
+MAX_ROW_BYTES: int = CONSTANTS["max_row_bytes"]
+MAX_ROWS: int = CONSTANTS["max_rows"]
+_MAX_PARTS: int = CONSTANTS["max_parts"]
+
+# Does an op's work on (outputs, inputs) and returns 0. Or it does nothing, and returns a bit for
+# each operand, outputs first, that it can use only through a copy.
+Attempt = Callable[[list[Tensor], list[Tensor]], int]
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -26,20 +30,23 @@ def dtype_name(dtype: torch.dtype) -> str:
 class Call:
     """Takes the inputs first, in the kernel's order, then the outputs."""
 
-    __slots__ = ("_inputs", "_outputs", "_ranks", "batch", "device", "method", "op")
-
     def __init__(self, op: str, method: str | None, first: Tensor) -> None:
-        self.op = op
-        self.device = device = first.device
-        self.method = SHAPES_ONLY if method is SHAPES_ONLY else choose(op, method, device)
+        self.op, self.device = op, first.device
+        self.workspace = workspace = workspace_of(first)
+        if method is not SHAPES_ONLY:
+            method = choose(
+                op, method, self.device, workspace.forced_method(), workspace.settings()
+            )
+        self.method = method
         self.batch: Shape = ()
-        self._inputs: list[Tensor] = []
-        self._outputs: list[Tensor] = []
-        self._ranks: list[int] = []
+        self.inputs: list[Tensor] = []
+        self.outputs: list[Tensor] = []
+        self.row_ranks: list[int] = []  # Of the inputs.
+        self.work_bytes = 0  # For each row, of a wiped work area that follows the outputs.
 
-    def integer(self, name: str, value: int, least: int, most: int) -> int:
-        if not least <= value <= most:
-            raise ValueError(f"{self.op}: {name}: expected {least} to {most}, got {value}")
+    def integer(self, name: str, value: int, low: int, high: int) -> int:
+        if not low <= value <= high:
+            raise ValueError(f"{self.op}: {name}: expected {low} to {high}, got {value}")
         return value
 
     def multiple(self, name: str, size: int, step: int) -> int:
@@ -50,9 +57,13 @@ class Call:
             )
         return size // step
 
-    def choice(self, methods: Sequence[str], default: int) -> int:
-        """The place of this call's method among those that one kernel offers."""
-        return methods.index(self.method) if self.method in methods else default
+    def method_among(self, methods: Sequence[str]) -> str:
+        """This call's method if the kernel offers it, and else the kernel's own choice."""
+        return self.method if self.method in methods else "native"
+
+    def few_states(self) -> int:
+        """The setting from which a kernel picks the threads that each Keccak state gets."""
+        return min(self.workspace.settings().few_states, MAX_ROWS)
 
     def input(self, name: str, tensor: Tensor, dtype: torch.dtype, *row: int | None) -> int:
         """Takes an operand whose shape ends in `row`, and returns the size of its last None."""
@@ -74,16 +85,16 @@ class Call:
                 f"got {list(shape[:rank])}"
             )
         self.batch = batch
-        self._inputs.append(tensor)
-        self._ranks.append(len(row))
+        self.inputs.append(tensor)
+        self.row_ranks.append(len(row))
         return free
 
     def output(
         self, out: Tensor | None, dtype: torch.dtype, *row: int, public: bool = False
     ) -> Tensor:
-        """The caller's `out`, or a new tensor, which a KEM wipes unless it is public."""
+        """The caller's `out`, or a new tensor, which a composition wipes unless it is public."""
         shape = self.batch + row
-        if self.method is not SHAPES_ONLY and math.prod(self.batch) > _MAX_ROWS:
+        if self.method is not SHAPES_ONLY and math.prod(self.batch) > MAX_ROWS:
             raise ValueError(f"{self.op}: expected at most 2^31 - 1 rows, got {list(self.batch)}")
         if out is not None:
             self._check_kind("out", out, dtype)
@@ -92,61 +103,59 @@ class Call:
                     f"{self.op}: out: expected shape {list(shape)}, got {list(out.shape)}"
                 )
         else:
-            out = scratch(shape, dtype, self.device, public)
-        self._outputs.append(out)
+            out = self.workspace.empty(shape, dtype, self.device, public)
+        self.outputs.append(out)
         return out
 
-    def is_small(self, states_per_row: float) -> bool:
-        """Whether its Keccak states are too few to fill a GPU with a thread each."""
-        if self.method is SHAPES_ONLY:  # An answer would bound a dynamic batch.
-            return False
-        return math.prod(self.batch) * states_per_row < _settings.in_force().few_states
+    def launch(self, kernel: str, **params: int | str | Sequence[int]) -> None:
+        """Runs a kernel of csrc/, whose binding takes these parameters by name."""
+        launch, method = self.workspace.launch, self.method
+        self.perform(lambda outputs, inputs: launch(kernel, outputs, inputs, params, method))
 
-    def launch(self, kernel: str, *params: int) -> None:
-        """Runs a native kernel. Operands that it cannot use in place pass through wiped copies."""
+    def run(self, function: Callable[..., None], **params: int) -> None:
+        """Runs function(*outputs, *inputs, **params), with contiguous outputs of its own."""
+        self.perform(functools.partial(self.workspace.run, functools.partial(function, **params)))
+
+    def perform(self, attempt: Attempt) -> None:
+        """Operands that the attempt cannot use in place pass through wiped copies."""
         if self.method is SHAPES_ONLY:
             return
-        unusable = native.launch(kernel, self._outputs, self._inputs, params, self.method)
-        if not unusable:
+        if self.work_bytes:
+            with Cleanup() as cleanup:
+                shape = (*self.batch, self.work_bytes)
+                work = self.workspace.temporary(cleanup, shape, torch.uint8, self.device)
+                self._perform(attempt, [*self.outputs, work])
+        else:
+            self._perform(attempt, self.outputs)
+
+    def _perform(self, attempt: Attempt, outputs: list[Tensor]) -> None:
+        if not (unusable := attempt(outputs, self.inputs)):
             return
-        _recording.abandon()
-        with Wiping():
-            outputs = [
-                self._like(out) if unusable >> bit & 1 else out
-                for bit, out in enumerate(self._outputs)
-            ]
-            inputs = list(self._inputs)
-            for i, rank in enumerate(self._ranks):
+        with Cleanup() as cleanup:
+
+            def like(tensor: Tensor) -> Tensor:
+                shape = tuple(tensor.shape)
+                return self.workspace.temporary(cleanup, shape, tensor.dtype, self.device)
+
+            targets = [like(out) if unusable >> i & 1 else out for i, out in enumerate(outputs)]
+            sources = list(self.inputs)
+            for i, rank in enumerate(self.row_ranks):
                 if unusable >> (len(outputs) + i) & 1:
-                    original = unexpanded(inputs[i], rank)
-                    inputs[i] = self._like(original).copy_(original)
-            if native.launch(kernel, outputs, inputs, params, self.method):
+                    original = unexpanded(sources[i], rank)
+                    sources[i] = like(original)
+                    self.workspace.copy(sources[i], original)
+            if attempt(targets, sources):
                 raise RuntimeError(f"{self.op}: torch's allocator returned unaligned memory")
-            for out, staged in zip(self._outputs, outputs, strict=True):
-                if staged is not out:
-                    out.copy_(staged)
-
-    def run(self, function: Callable[..., None], *params: int) -> None:
-        """Runs function(output, *inputs, *params), with a contiguous output of its own."""
-        _recording.abandon()
-        (out,) = self._outputs
-        storage = out.untyped_storage().data_ptr()
-        shared = any(tensor.untyped_storage().data_ptr() == storage for tensor in self._inputs)
-        if out.is_contiguous() and not shared:
-            return function(out, *self._inputs, *params)
-        with Wiping():
-            function(staged := self._like(out), *self._inputs, *params)
-            out.copy_(staged)
-
-    def compose(self, function: Callable[..., None], *params: object) -> None:
-        """Runs function(*params, *inputs, *outputs), made of other ops, with this call's method."""
-        with use_method(self.method), Wiping():
-            function(*params, *self._inputs, *self._outputs)
-
-    def _like(self, tensor: Tensor) -> Tensor:
-        return scratch(tuple(tensor.shape), tensor.dtype, self.device)
+            for out, target in zip(outputs, targets, strict=True):
+                if target is not out:
+                    self.workspace.copy(out, target)
 
     def _check_kind(self, name: str, tensor: Tensor, dtype: torch.dtype) -> None:
+        if workspace_of(tensor) is not self.workspace:
+            raise TypeError(
+                f"{self.op}: got a tensor from outside a composition beside one from inside. A "
+                "composition can use only its arguments, results of ops, its scratch and constants"
+            )
         if tensor.dtype != dtype:
             raise TypeError(
                 f"{self.op}: {name}: expected dtype {dtype_name(dtype)}, "

@@ -1,28 +1,31 @@
 """Turns a Python function into a torch.library op with a fake kernel and a vmap rule."""
 
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch._compile import _disable_dynamo
 
+from . import dispatch
 from .call import SHAPES_ONLY, require_like, require_parts
+from .dispatch import is_dtensor
 from .memory import shares_memory
 from .methods import EXTRA_METHODS
-from .secrets import is_wiping
 from .shapes import mapped_first
+from .workspace import Placeholder
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Function = Callable[..., Any]
 
 _library = torch.library.Library("torchpqc", "FRAGMENT")
+_TENSORS = Tensor, Placeholder
+# Values of these types need no conversion, and no look inside.
+_SIMPLE = {Tensor, int, bool, str, type(None)}
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
-    "Tensor": ((Tensor,), "a tensor"),
+    "Tensor": (_TENSORS, "a tensor"),
     "int": ((int, torch.SymInt, np.integer), "an int"),
     "Optional[int]": ((int, torch.SymInt, np.integer, type(None)), "an int or None"),
     "bool": ((bool,), "a bool"),
@@ -37,13 +40,7 @@ def define(
 ) -> Any:
     """Registers an op whose body runs as written on the CPU and the GPU, and returns it."""
     name = schema.partition("(")[0]
-    untraced = _disable_dynamo(functools.partial(body))  # A bound method takes no attribute.
-
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        # Under a frame that it has skipped, Dynamo would go on to compile the body. Importing it
-        # takes a second, and where nobody has, there is nothing to stop.
-        return (untraced if "torch._dynamo" in sys.modules else body)(*args, **kwargs)
-
+    kernel = dispatch.uncompiled(body)
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
     for backend in ("CPU", "CUDA"):
         _library.impl(name, kernel, backend)
@@ -84,18 +81,24 @@ def op(
         check = _Signature(name, registered._schema.arguments[variadic:], variadic).check
         count = len(registered._schema.returns)
 
+        direct = dispatch.uncompiled(body)
+
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
-            if not torch.compiler.is_dynamo_compiling() and is_wiping():
-                return body(*args, **kwargs)  # Inside a KEM, and so below the dispatcher already.
             out = kwargs.pop("out", None)
             args, kwargs = check(args, kwargs)
+            outs = () if out is None else _outputs(name, out, count)
+            if not torch.compiler.is_dynamo_compiling():
+                tensors = [x for x in (*args, *kwargs.values(), *outs) if isinstance(x, _TENSORS)]
+                # The registered op has no `out`, so showing it to a watcher would cost a copy.
+                if dispatch.can_skip(tensors, even_if_watched=bool(outs)):
+                    if outs:
+                        torch.autograd.graph.increment_version(outs)
+                    return direct(*args, **kwargs, out=out)
+                if any(isinstance(tensor, Placeholder) for tensor in tensors):
+                    return body(*args, **kwargs, out=out)
             if out is None:
                 return registered(*([list(args)] if variadic else args), **kwargs)
-            outs = _outputs(name, out, count)
-            if not _is_traced() and all(map(_is_plain, (*args, *outs))):
-                torch.autograd.graph.increment_version(outs)
-                return body(*args, **kwargs, out=out)
             results = public(*args, **kwargs)
             for tensor, result in zip(outs, results if count > 1 else (results,), strict=True):
                 require_like(name, tensor, result)
@@ -118,24 +121,6 @@ def _outputs(op: str, out: Any, count: int) -> Sequence[Tensor]:
     return outs
 
 
-def is_dtensor(value: object) -> bool:
-    """Tells without importing torch.distributed.tensor, which is slow to load."""
-    return type(value) is not Tensor and isinstance(value, Tensor) and hasattr(value, "device_mesh")
-
-
-def _is_traced() -> bool:
-    """Whether a compiler or a dispatch mode, such as that of fake tensors, must see the op."""
-    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0
-
-
-def _is_plain(value: object) -> bool:
-    """Whether a kernel can have it without the dispatcher's help."""
-    if not isinstance(value, Tensor):
-        return True
-    mapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
-    return type(value) is Tensor and not (value.is_meta or mapped)
-
-
 class _Signature:
     """Finds what the dispatcher would refuse with a RuntimeError about the schema."""
 
@@ -144,9 +129,21 @@ class _Signature:
         self.kinds = {each.name: _KINDS[str(each.type)] for each in parameters}
         self.positional = [each.name for each in parameters if not each.kwarg_only]
         self.required = [each.name for each in parameters if not each.has_default_value()]
+        self.passed: set[tuple[object, ...]] = set()  # The types and keywords of good calls.
 
     def check(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Returns the arguments, with NumPy's integers as Python's."""
+        if torch.compiler.is_dynamo_compiling():
+            return self._check(args, kwargs)
+        types = (*map(type, args), *kwargs, *map(type, kwargs.values()))
+        if types in self.passed:
+            return args, kwargs
+        checked = self._check(args, kwargs)
+        if _SIMPLE.issuperset(map(type, (*args, *kwargs.values()))):
+            self.passed.add(types)
+        return checked
+
+    def _check(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         given = dict(zip(self.positional, args, strict=False), **kwargs)
         for name in self.required:
             if name not in given:

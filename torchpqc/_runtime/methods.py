@@ -9,8 +9,8 @@ from contextvars import ContextVar
 
 import torch
 
-from . import settings as _settings
 from .native import INSTRUCTION_SETS
+from .settings import Settings
 
 # What each op offers besides its native kernels.
 EXTRA_METHODS: dict[str, tuple[str, ...]] = {}
@@ -65,17 +65,12 @@ def forced_method() -> str | None:
     return _forced.get()
 
 
-def any_in_force(*methods: str) -> bool:
-    """Whether some op that is not told its method may get one of these."""
-    if forced := _forced.get():
-        return forced in methods
-    return any(method in methods for _, method in _settings.in_force().methods)
-
-
-def choose(op: str, asked: str | None, device: torch.device) -> str:
-    method = _forced.get() if asked is None else asked
+def choose(
+    op: str, asked: str | None, device: torch.device, forced: str | None, settings: Settings
+) -> str:
+    method = forced if asked is None else asked
     if method is None:
-        return _settings.in_force().method(op) or "native"
+        return settings.method(op) or "native"
     if _runs_on(method, device.type):
         if method in _offered(op):
             return method

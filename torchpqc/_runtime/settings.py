@@ -1,16 +1,17 @@
 """The choices that change how fast a KEM operation runs, and never its bytes."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import NamedTuple
 
-MAX_STREAMS = 4  # As in csrc/runtime/streams.h.
+from .native import CONSTANTS
+
+MAX_STREAMS: int = CONSTANTS["max_streams"]
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     # The scratch of a chunk, as a multiple of the device's usual amount.
     chunk: float = 1
-    # About where Keccak states get too many for a warp each. On an H200 a block takes a thread
+    # Below this many Keccak states, each gets a whole warp. On an H200 a block takes a thread
     # 5.2 us, a pair 3.5 us up to 8,448 states, and warps 2.6 us for 512 and 4.6 us for 2,048.
     few_states: int = 1680
     # The streams of a GPU on which independent kernels run side by side.
@@ -19,7 +20,7 @@ class Settings:
     methods: tuple[tuple[str, str], ...] = ()
 
     def method(self, op: str) -> str | None:
-        return dict(self.methods).get(op)
+        return dict(self.methods).get(op) if self.methods else None
 
     def changes(self) -> str:
         """How they differ from the defaults."""
@@ -30,7 +31,7 @@ class Settings:
 
 DEFAULTS = Settings()
 
-# None outside a KEM operation, unless tuning or a benchmark overrules what is saved.
+# None unless tuning or a benchmark overrules what is saved.
 current: ContextVar[Settings | None] = ContextVar("torchpqc settings", default=None)
 
 

@@ -16,16 +16,16 @@ def _plain(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
-_NAMES = {_plain(name): name for name in SCHEMES}
-
-
 def named(name: str) -> Scheme:
     """Case, "-" and "_" are ignored. The error for an unknown name suggests near ones."""
     if not isinstance(name, str):
         raise TypeError(f"name: expected a str, got {type(name).__name__}")
-    if _plain(name) in _NAMES:
-        return SCHEMES[_NAMES[_plain(name)]]
-    near = [_NAMES[match] for match in difflib.get_close_matches(_plain(name[:64]), _NAMES)]
+    if name in SCHEMES:
+        return SCHEMES[name]
+    names = {_plain(each): each for each in SCHEMES}
+    if _plain(name) in names:
+        return SCHEMES[names[_plain(name)]]
+    near = [names[match] for match in difflib.get_close_matches(_plain(name[:64]), names)]
     advice = hqc.advice(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
     hint = f". {advice}" if advice else ""
     raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")

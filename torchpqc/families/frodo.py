@@ -3,11 +3,13 @@
 import functools
 from typing import NamedTuple
 
-from torch import Tensor, int8
+from torch import Tensor
 
 from .. import ops
+from .._engine.declaration import Step
 from ..ops import fused
-from .scheme import Scheme, Step, empty_rows, secret_rows, split, temporaries
+from .rows import empty_rows, secret_rows, split
+from .scheme import PkeScheme, Scheme
 
 SEED_A_BYTES = 16
 
@@ -33,9 +35,8 @@ PARAMS = [
 ]
 
 
-class Frodo(Scheme):
+class Frodo(PkeScheme):
     status = "standard"
-    copies_keys = False
 
     def __init__(self, p: Params, form: str, stores_matrix: bool = False) -> None:
         self.name = f"FrodoKEM-{p.n}-{form}"
@@ -56,7 +57,7 @@ class Frodo(Scheme):
     def inner_ciphertext_bytes(self) -> int:
         return sum(self.ciphertext_fields)
 
-    @functools.cached_property
+    @property
     def under_shared_keys(self) -> Scheme:
         return Frodo(self.p, self.form, stores_matrix=True)
 
@@ -64,13 +65,6 @@ class Frodo(Scheme):
         if (field, size) == ("ciphertext", self.inner_ciphertext_bytes):
             return "That size has no salt: it belongs to eFrodoKEM, or to FrodoKEM of round 3"
         return None
-
-    def scratch_bytes(self) -> tuple[int, int]:
-        n, small = self.n, 1024
-        return (
-            32 * n + 4 * n * n * self.stores_matrix + small,
-            48 * n + self.ciphertext_bytes + small,
-        )
 
     def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
         n, size, table = self.n, self.shared_secret_bytes, self.p.table
@@ -98,12 +92,8 @@ class Frodo(Scheme):
             )
 
         def step(mu: Tensor, seed_se: Tensor, c: Tensor) -> Tensor:
-            noise = secret_rows(c, 16 * n + 64, of=int8)
-            with temporaries():
-                stream = self.xof(seed_se, prefix=0x96, length=2 * noise.shape[-1])
-                ops.sample_table(stream, self.p.table, 2, out=noise)
-                del stream
-            S, E1, E2 = split(noise, 8 * n, 8 * n, 64)
+            stream = self.xof(seed_se, prefix=0x96, length=2 * (16 * n + 64))
+            S, E1, E2 = split(ops.sample_table(stream, self.p.table, 2), 8 * n, 8 * n, 64)
             S, (c1, c2) = S.unflatten(-1, (8, n)), split(c, *self.ciphertext_fields)
             fused.pack_noisy(times_a(S, q=q).flatten(-2), E1, empty_rows(mu), q, out=c1)
             fused.pack_noisy(ops.matmul_mod(S, B, q).flatten(-2), E2, mu, q, out=c2)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .. import ops
-from .._runtime.methods import any_in_force
+from .._engine.declaration import Check, Step
 from ..ops import fused
 from ..ops.gf2 import vector_bytes
 from ..ops.weight import padded_bytes
-from .scheme import Check, Scheme, Status, Step, public_rows, secret_rows, split
+from .rows import public_rows, secret_rows, split
+from .scheme import PkeScheme, Status
 
 SALT_BYTES = 16
 _WHY = (
@@ -74,7 +75,7 @@ def J(*parts: Tensor) -> Tensor:
     return ops.sha3_256(*parts, suffix=3)
 
 
-class Hqc(Scheme):
+class Hqc(PkeScheme):
     secret_key_bytes = keygen_seed_bytes = shared_secret_bytes = coins_bytes = 32
 
     def __init__(self, level: int, revision: Revision) -> None:
@@ -91,7 +92,7 @@ class Hqc(Scheme):
         self.encapsulation_seed_bytes = self.k + SALT_BYTES
         self.public_key_bytes = 32 + self.u_bytes
         self.ciphertext_bytes = self.inner_ciphertext_bytes + SALT_BYTES
-        self.checks = {"public_key": Check(self.spare_bits_check, "a spare bit is set")}
+        self.checks = {"public_key": [Check(self.spare_bits_check, "a spare bit is set")]}
 
     @property
     def inner_ciphertext_bytes(self) -> int:
@@ -109,11 +110,6 @@ class Hqc(Scheme):
         if field in ("message", "encapsulation_seed") and size == 32:
             return f"A message has {self.k} bytes at this level, and a seed is one and a salt"
         return None
-
-    def scratch_bytes(self) -> tuple[int, int]:
-        vector, hashes = padded_bytes(self.n), 512
-        product = 4 * vector if any_in_force("triton") else 0
-        return 4 * vector + product + hashes, 7 * vector + product + 12 * self.wr + hashes
 
     def spare_bits_check(self, pk: Tensor, ok: Tensor) -> None:
         """Keygen never sets a spare bit, so no exchange could succeed under a key with one."""

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from .. import ops
-from .scheme import Scheme, Step, split
+from .._engine.declaration import Step
+from .rows import split
+from .scheme import PkeScheme
 
 H = ops.sha3_256
 
@@ -15,7 +17,7 @@ def G(*parts: Tensor, suffix: int | None = None) -> Sequence[Tensor]:
     return split(ops.sha3_512(*parts, suffix=suffix), 32, 32)
 
 
-class ModuleLattice(Scheme):
+class ModuleLattice(PkeScheme):
     shared_secret_bytes = encapsulation_seed_bytes = message_bytes = coins_bytes = 32
 
     def __init__(self, name: str, s_bytes: int, t_bytes: int, ciphertext_bytes: int) -> None:

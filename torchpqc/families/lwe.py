@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from torch import Tensor, int8
+from torch import Tensor
 
 from .. import ops
+from .._engine.declaration import Check, Step
 from ..ops import fused
 from ..ops.residues import residue_bits
-from .scheme import Check, Scheme, Step, empty_rows, secret_rows, split, temporaries
+from .rows import empty_rows, secret_rows, split
+from .scheme import PkeScheme
 
 BITS = 256  # Of a message, each with an encryption of its own.
 _PIECE_BYTES = 512
@@ -66,9 +68,8 @@ def tree_hash(data: Tensor, tail: Tensor) -> Tensor:
     return ops.sha3_256(data, tail, suffix=1)
 
 
-class Lwe(Scheme):
+class Lwe(PkeScheme):
     status = "research"
-    copies_keys = False
     keygen_seed_bytes = encapsulation_seed_bytes = shared_secret_bytes = 32
     message_bytes = coins_bytes = 32
 
@@ -83,9 +84,9 @@ class Lwe(Scheme):
         self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = sum(self.ciphertext_fields)
         self.checks = {
-            "public_key": self.range_check(slice(0, -32)),
-            "secret_key": self.range_check(slice(64, -32)),
-            "ciphertext": self.range_check(slice(None)),
+            "public_key": [self.range_check(slice(0, -32))],
+            "secret_key": [self.range_check(slice(64, -32))],
+            "ciphertext": [self.range_check(slice(None))],
         }
 
     def range_check(self, packed: slice) -> Check:
@@ -97,12 +98,6 @@ class Lwe(Scheme):
     def failures_to_expect(self, exchanges: int) -> int:
         """LWE-512 fails once in three million: ten times that, and a few for a short run."""
         return min(5 + exchanges // 300_000, exchanges // 100) if self.n == 512 else 0
-
-    def scratch_bytes(self) -> tuple[int, int]:
-        return 12 * self.n, 6 * BITS * self.n + self.ciphertext_bytes * 8 // 7 + 2**14
-
-    def keygen_scratch_bytes(self) -> int:
-        return 16 * self.n
 
     def stream(self, seed: Tensor, second: bool) -> Tensor:
         """Four bytes for each entry of one of the two vectors of a seed."""
@@ -131,12 +126,10 @@ class Lwe(Scheme):
 
         def step(m: Tensor, coins: Tensor, c: Tensor) -> Tensor:
             seeds = ops.prf(coins, count=BITS, length=32)
-            r, e1 = (secret_rows(c, BITS, self.n, of=int8) for _ in range(2))
-            for vectors, second in ((r, False), (e1, True)):
-                with temporaries():
-                    ops.sample_table(
-                        self.stream(seeds, second), gaussian(self.sigma), 4, out=vectors
-                    )
+            r, e1 = (
+                ops.sample_table(self.stream(seeds, second), gaussian(self.sigma), 4)
+                for second in (False, True)
+            )
             e2 = ops.sample_table(ops.shake256(coins, length=4 * BITS), self.uniform, 4)
             u, v = split(c, *self.ciphertext_fields)
             u = u.unflatten(-1, (BITS, -1))

@@ -6,15 +6,14 @@ import torch
 from torch import Tensor, uint8
 
 from .. import ops
-from .._runtime.secrets import declassify_rows, scratch
+from .._engine.declaration import Check, Step
 from ..ops import fused
 from ..ops.gf2 import vector_bytes
-from ..ops.matrix import SPARE_COLUMNS, inverse_work_bytes
+from ..ops.matrix import SPARE_COLUMNS
 from ..ops.permutations import control_bytes
 from ..ops.weight import padded_bytes
-from .scheme import Check, Scheme, Step, secret_rows, split, temporaries
-
-_RETRY = "an attempt at a key that fails is thrown away whole"
+from .rows import constant, secret_rows, split
+from .scheme import PkeScheme
 
 
 class Params(NamedTuple):
@@ -37,22 +36,21 @@ PARAMS = [
 
 
 class Attempt(NamedTuple):
-    """As much of a key pair as it takes to know that there is one."""
+    """As much of a key pair as it takes to know that there is one: the parts of a state."""
 
-    delta: Tensor
     next_delta: Tensor
-    s: Tensor
-    g: Tensor
+    delta: Tensor
     pi: Tensor
     inverse: Tensor  # Of the square part of the parity checks.
+    g: Tensor
     pivots: Tensor
+    s: Tensor
+    padding: Tensor  # It keeps every row of states aligned.
 
 
-class McEliece(Scheme):
+class McEliece(PkeScheme):
     keygen_seed_bytes = encapsulation_seed_bytes = shared_secret_bytes = 32
     coins_bytes = 0
-    copies_keys = False  # Other than the control bits, which scratch_bytes counts.
-    keygen_waits = True
 
     def __init__(self, p: Params, semi_systematic: bool) -> None:
         self.name = f"Classic-McEliece-{p.n}{p.t}{'f' * semi_systematic}"
@@ -62,12 +60,15 @@ class McEliece(Scheme):
         self.spare = SPARE_COLUMNS * semi_systematic
         self.stream_fields = n // 8, 4 << m, 2 * t, 32  # s, the order, beta and the next delta
         self.secret_fields = 32, 8, 2 * t, control_bytes(m), n // 8
+        parts = 32, 32, 2 << m, r * vector_bytes(r), 2 * t, 8, n // 8
+        self.attempt_fields = *parts, -sum(parts) % 16
+        self.attempt_bytes = sum(self.attempt_fields)
         self.public_key_bytes = r * vector_bytes(k)
         self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = vector_bytes(r)
         self.message_bytes = n // 8
         if r % 8:
-            self.checks = {"public_key": _padding_check(k), "ciphertext": _padding_check(r)}
+            self.checks = {"public_key": [_padding_check(k)], "ciphertext": [_padding_check(r)]}
 
     def size_hint(self, field: str, size: int) -> str | None:
         if (field, size) == ("ciphertext", self.ciphertext_bytes + 32):
@@ -80,70 +81,32 @@ class McEliece(Scheme):
             return f"A sampled vector is padded: take [..., :{self.message_bytes}] of it"
         return "This encryption takes no coins: leave them out" if field == "coins" else None
 
-    def scratch_bytes(self) -> tuple[int, int]:
-        word, error = 2**self.m // 8, padded_bytes(self.n)
-        return self.m * word + self.secret_key_bytes, 2 * word + 2 * error + 12 * self.t
-
-    def keygen_scratch_bytes(self) -> int:
-        square = self.r * vector_bytes(self.r + self.spare)
-        attempt = square + (2 << self.m) + sum(self.stream_fields)
-        searching = attempt + square + inverse_work_bytes(self.r, bool(self.spare))
-        finishing = self.public_key_bytes + self.k * vector_bytes(self.r)
-        return attempt + max(searching, finishing)
-
-    def attempt(self, delta: Tensor) -> tuple[Attempt, Tensor]:
-        """Also returns which rows failed."""
-        m, t, r = self.m, self.t, self.r
-        x = Attempt(
-            delta,
-            next_delta=secret_rows(delta, 32),
-            s=secret_rows(delta, self.n // 8),
-            g=secret_rows(delta, 2 * t),
-            pi=secret_rows(delta, 2 << m),
-            inverse=secret_rows(delta, r * vector_bytes(r)),
-            pivots=secret_rows(delta, 8),
+    def attempt(self, delta: Tensor, state: Tensor, ok: Tensor) -> None:
+        m, _t, r, x = self.m, self.t, self.r, Attempt(*split(state, *self.attempt_fields))
+        stream = ops.shake256(delta, prefix=0x40, length=sum(self.stream_fields))
+        s, order, beta, next_delta = split(stream, *self.stream_fields)
+        zeros = constant(delta, bytes(16))
+        ops.concat(next_delta, delta, out=state[..., :64])
+        ops.concat(
+            s, zeros[..., : x.padding.shape[-1]], out=state[..., -sum(self.attempt_fields[-2:]) :]
         )
-        with temporaries():
-            stream = ops.shake256(delta, prefix=0x40, length=sum(self.stream_fields))
-            s, order, beta, next_delta = split(stream, *self.stream_fields)
-            ops.concat(s, out=x.s)
-            ops.concat(next_delta, out=x.next_delta)
-            ops.berlekamp_massey(fused.power_terms(beta, m, self.taps, self.constant), m, out=x.g)
-            _, distinct = ops.argsort(order, m, out=(x.pi, secret_rows(delta, 1)))
-            square = ops.parity_checks(x.g, x.pi[:, : 2 * (r + self.spare)], m)
-            ops.gf2_inverse(
-                square, r + self.spare, out=(x.inverse.unflatten(-1, (r, -1)), x.pivots)
-            )
-            # A minimal polynomial of too low a degree comes out as a multiple of x.
-            zeros = scratch((8,), uint8, delta.device, public=True).zero_()
-            low_degree, repeated, singular = (
-                ops.equal(v, zeros[: v.shape[-1]]) for v in (x.g[:, :2], distinct, x.pivots)
-            )
-            return x, low_degree | repeated | singular
-
-    def search(self, delta: Tensor) -> Attempt:
-        """The first attempt of each row that succeeds. Only rows that failed try again."""
-        kept, failed = self.attempt(delta)
-        rows = declassify_rows(failed, _RETRY)
-        while len(rows):
-            with temporaries():
-                delta = scratch((len(rows), 32), uint8, delta.device)
-                again, failed = self.attempt(
-                    torch.index_select(kept.next_delta, 0, rows, out=delta)
-                )
-                for old, new in zip(kept, again, strict=True):
-                    old.index_copy_(0, rows, new)
-                rows = rows[declassify_rows(failed, _RETRY)]
-                del again, new
-        return kept
-
-    def keygen(self, seed: Tensor, pk: Tensor, sk: Tensor) -> None:
-        m, r, k = self.m, self.r, self.k
-        found = self.search(ops.concat(seed).view(-1, 32))
-        x = Attempt(*(field.view(*seed.shape[:-1], -1) for field in found))
+        ops.berlekamp_massey(fused.power_terms(beta, m, self.taps, self.constant), m, out=x.g)
+        _, distinct = ops.argsort(order, m, out=(x.pi, secret_rows(delta, 1)))
+        square = ops.parity_checks(x.g, x.pi[..., : 2 * (r + self.spare)], m)
+        ops.gf2_inverse(square, r + self.spare, out=(x.inverse.unflatten(-1, (r, -1)), x.pivots))
         if self.spare:
             window = x.pi[..., 2 * (r - self.spare) : 2 * (r + self.spare)]
             ops.concat(fused.swap_pivots(window, x.pivots), out=window)
+        # Each of these is zero after a failure. A minimal polynomial of too low a degree comes out
+        # as a multiple of x.
+        signs = x.g[..., :2], distinct, x.pivots
+        failures = secret_rows(delta, len(signs), of=torch.bool)
+        for i, sign in enumerate(signs):
+            ops.equal(sign, zeros[..., : sign.shape[-1]], out=failures[..., i])
+        ops.equal(failures.view(uint8), zeros[..., : len(signs)], out=ok)
+
+    def keygen(self, state: Tensor, pk: Tensor, sk: Tensor) -> None:
+        m, r, k, x = self.m, self.r, self.k, Attempt(*split(state, *self.attempt_fields))
         # Row i of the public key is row i of the inverse, times the rest of the parity checks.
         columns = ops.gf2_transpose(ops.parity_checks(x.g, x.pi[..., 2 * r : 2 * self.n], m), k)
         inverse, rows = x.inverse.unflatten(-1, (r, -1)), pk.unflatten(-1, (r, -1))

@@ -3,10 +3,11 @@
 from torch import Tensor
 
 from .. import ops
+from .._engine.declaration import Check, Step
 from ..ops import fused
 from ..ops.kpke import PARAMS
 from .lattice import G, H, ModuleLattice, Round3
-from .scheme import Check, Step, split
+from .rows import split
 
 
 def J(*parts: Tensor, out: Tensor | None = None) -> Tensor:
@@ -22,11 +23,6 @@ class KPke(ModuleLattice):
     def __init__(self, name: str, k: int) -> None:
         self.p = p = PARAMS[k]
         super().__init__(name, p.vector_bytes, p.vector_bytes, p.ciphertext_bytes)
-
-    def scratch_bytes(self) -> tuple[int, int]:
-        p = self.p
-        matrix, noise, hashes = 512 * p.k**2, 64 * p.eta1 * (2 * p.k + 1), 256
-        return matrix + hashes, noise + hashes + p.ciphertext_bytes + p.scratch_bytes()
 
     def keygen(self, seed: Tensor, ek: Tensor, dk: Tensor) -> None:
         """Algorithms 13 and 16."""
@@ -71,8 +67,8 @@ class MlKem(KPke):
         super().__init__(name, k)
         self.seed_suffix = k
         self.checks = {
-            "public_key": Check(self.modulus_check, "a coefficient is not below 3329"),
-            "secret_key": Check(self.hash_check, "its public key does not match the stored hash"),
+            "public_key": [Check(self.modulus_check, "a coefficient is not below 3329")],
+            "secret_key": [Check(self.hash_check, "its public key does not match the stored hash")],
         }
 
     def modulus_check(self, ek: Tensor, ok: Tensor) -> None:

@@ -3,10 +3,11 @@
 from torch import Tensor
 
 from .. import ops
+from .._engine.declaration import Step
 from ..ops import fused
 from ..ops.saber import PARAMS
 from .lattice import H, Round3
-from .scheme import Step, public_rows, split
+from .rows import public_rows, split
 
 
 class Saber(Round3):
@@ -17,11 +18,6 @@ class Saber(Round3):
         super().__init__(name, p.vector_bytes(p.es), p.vector_bytes(p.ep), p.ciphertext_bytes)
         self.sable = sable
         self.status = "research" if sable else "legacy"
-
-    def scratch_bytes(self) -> tuple[int, int]:
-        p, hashes = self.p, 256
-        row = p.vector_bytes(p.mu) + hashes + p.ciphertext_bytes + p.scratch_bytes()
-        return p.matrix_bytes + hashes, row
 
     def kdf(self, key: Tensor, digest: Tensor, out: Tensor) -> None:
         H(key, digest, out=out)

@@ -1,55 +1,24 @@
-"""What a family supplies. Shapes, randomness, chunking, wiping and errors are done for it."""
+"""What a family supplies. Shapes, randomness, scratch, wiping and errors are done for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
-from torch import Tensor, dtype, uint8
+from torch import Tensor
 
-from .._runtime.secrets import Wiping, scratch
+from .._engine.declaration import Check, Step
 
 Status = Literal["standard", "pre-standard", "legacy", "research"]
-
-# The work of each row under a key: step(*inputs, *outputs).
-Step = Callable[..., Any]
-
-
-def split(rows: Tensor, *sizes: int) -> Sequence[Tensor]:
-    return rows.split_with_sizes(sizes, -1)
-
-
-def secret_rows(like: Tensor, *row: int, of: dtype = uint8) -> Tensor:
-    """Room for a row that several ops fill, or that outlasts some temporaries."""
-    return scratch((*like.shape[:-1], *row), of, like.device)
-
-
-def public_rows(like: Tensor, size: int) -> Tensor:
-    """Room for what anyone can compute from a public key, which therefore needs no wiping."""
-    return scratch((*like.shape[:-1], size), uint8, like.device, public=True)
-
-
-def empty_rows(like: Tensor) -> Tensor:
-    """Rows of no bytes, for an operand that is left out."""
-    return like[..., :0]
-
-
-def temporaries() -> Wiping:
-    """A scope whose scratch makes room for later steps, once no variable holds it."""
-    return Wiping()
-
-
-class Check(NamedTuple):
-    step: Step  # step(rows, ok)
-    fault: str  # What is wrong with a row that fails.
 
 
 class Scheme(ABC):
     """A parameter set, and its algorithms as compositions of ops that write to given outputs.
 
+    A composition runs once, on symbolic rows, so it can use only ops and views within a row.
+
     An algorithm that takes a key comes in two halves. The method does what depends on the key
-    alone, and returns the step for the rows. A key that many rows share has size 1 in their
-    dimensions, and ops broadcast it. `under_shared_keys` may expand such a key further.
+    alone, and returns the step for the rows. Ops broadcast the key over the rows that share it.
     """
 
     name: str
@@ -60,45 +29,41 @@ class Scheme(ABC):
     shared_secret_bytes: int
     keygen_seed_bytes: int
     encapsulation_seed_bytes: int
-    message_bytes: int
-    coins_bytes: int
-    copies_keys = True  # Whether an op may copy a key that lies at an awkward address.
-    keygen_waits = False  # Whether keygen asks the device which rows must try again.
+    # If key generation may have to try again: the length of the state that `attempt` writes.
+    attempt_bytes = 0
 
-    # By field, such as "public_key". A field without a check accepts any bytes of its length.
-    checks: Mapping[str, Check] = MappingProxyType({})
+    # By field, such as "public_key". A field without checks accepts any bytes of its length.
+    checks: Mapping[str, Sequence[Check]] = MappingProxyType({})
 
     @property
-    def inner_ciphertext_bytes(self) -> int:
-        return self.ciphertext_bytes
+    def keygen_waits(self) -> bool:
+        """Whether keygen asks the device which rows must try again."""
+        return self.attempt_bytes > 0
 
     @property
     def under_shared_keys(self) -> "Scheme":
-        """The same scheme, in the form that suits keys with several rows each."""
+        """The same scheme, in the form that suits a key with many rows."""
         return self
 
     def failures_to_expect(self, exchanges: int) -> int:
         """The most of so many honest exchanges that may disagree without a fault of ours."""
         return 0
 
-    def size(self, field: str) -> int:
-        """The bytes in a row of a field, such as "public_key"."""
-        size: int = getattr(self, f"{field}_bytes")
-        return size
+    def size(self, field: str) -> int | None:
+        """The bytes in a row of a field, such as "public_key", if the scheme has that field."""
+        return getattr(self, f"{field}_bytes", None)
 
     def size_hint(self, field: str, size: int) -> str | None:
         """The likely slip behind a row of the wrong size, if this scheme has one of its own."""
         return None
 
-    @abstractmethod
-    def scratch_bytes(self) -> tuple[int, int]:
-        """The most that an algorithm under a key allocates for each key, and for each row."""
-
-    def keygen_scratch_bytes(self) -> int:
-        return sum(self.scratch_bytes())
+    def attempt(self, seed: Tensor, state: Tensor, ok: Tensor, /) -> None:
+        """One try at a key. The state starts with the seed of the next try."""
+        raise NotImplementedError
 
     @abstractmethod
-    def keygen(self, seed: Tensor, public_key: Tensor, secret_key: Tensor, /) -> None: ...
+    def keygen(self, seed: Tensor, public_key: Tensor, secret_key: Tensor, /) -> None:
+        """With `attempt_bytes`, it gets the state of a successful attempt in place of the seed."""
 
     @abstractmethod
     def encapsulate(self, public_key: Tensor, /) -> Step:
@@ -108,10 +73,21 @@ class Scheme(ABC):
     def decapsulate(self, secret_key: Tensor, /) -> Step:
         """Returns step(ciphertext, shared_secret)."""
 
+
+class PkeScheme(Scheme):
+    """A scheme that is built on a public-key encryption, which `KEM.hazmat` offers."""
+
+    message_bytes: int
+    coins_bytes: int
+
+    @property
+    def inner_ciphertext_bytes(self) -> int:
+        return self.ciphertext_bytes
+
     @abstractmethod
     def encrypt(self, public_key: Tensor, /) -> Step:
-        """Returns step(message, coins, ciphertext), the inner encryption."""
+        """Returns step(message, coins, ciphertext)."""
 
     @abstractmethod
     def decrypt(self, secret_key: Tensor, /) -> Step:
-        """Returns step(ciphertext, message), the inner decryption."""
+        """Returns step(ciphertext, message)."""

@@ -34,7 +34,8 @@ class Checks:
             raise InvalidInputError(f"{self.where(rows[0])}{more}: {fault}", self.argument, rows)
 
     def _input_check(self, field: str, ok: Tensor) -> None:
-        name, fault = field.replace("_", " "), SCHEMES[self.kem.name].checks[field].fault
+        name, checks = field.replace("_", " "), SCHEMES[self.kem.name].checks[field]
+        fault = ", or ".join(check.fault for check in checks)
         self.require(ok, f"the {name} fails the input check of {self.kem.name}: {fault}")
 
     def public_keys(self, public_key: Tensor) -> None:

@@ -11,6 +11,7 @@ from .._engine import validation
 from .._runtime.files import write_whole
 from ..base import KEM
 from ..families import SCHEMES
+from ..families.operations import declared_field
 from . import _der, _pem
 from ._checks import Checks
 from ._format import (
@@ -30,7 +31,8 @@ def _count(kem: KEM, fields: dict[str, Tensor]) -> int:
     """Checks the types and shapes, and gives the number of keys."""
     for field, tensor in fields.items():
         validation.require_bytes(field, tensor)
-        validation.require_size(SCHEMES[kem.name], field.replace("seed", "keygen_seed"), tensor)
+        declared = declared_field(SCHEMES[kem.name], field.replace("seed", "keygen_seed"))
+        validation.require_size(kem.name, declared, tensor.shape)
         if tensor.is_meta or not tensor.numel():
             got = "a meta tensor" if tensor.is_meta else "an empty batch"
             raise ValueError(f"{field}: expected at least one key, got {got}")

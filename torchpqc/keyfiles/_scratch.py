@@ -1,11 +1,11 @@
 """Host memory for key bytes on their way to or from a file."""
 
-from contextlib import ExitStack
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from .._runtime.secrets import Cleanup
 
 Array = NDArray[np.uint8]
 
@@ -15,8 +15,8 @@ def as_array(data: bytes | bytearray | memoryview) -> Array:
     return np.frombuffer(data, np.uint8)
 
 
-class Scratch(ExitStack):
-    """A scope that zeroes what it holds on the way out, on errors too."""
+class Scratch(Cleanup):
+    """A scope that zeroes what it holds on the way out, on errors and interrupts too."""
 
     def buffer(self, size: int) -> bytearray:
         buffer = bytearray(size)

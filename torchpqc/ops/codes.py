@@ -13,6 +13,7 @@ from torch import Tensor, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 
 _FIELD = "int errors, *, int modulus=283, int alpha=3, str? method=None) -> Tensor"
 _REPEATED = "int copies, *, int flip=7, str? method=None) -> Tensor"
@@ -33,15 +34,18 @@ def _reed_solomon(
     call: Call, rows: Tensor, decode: bool, code: tuple[int, int, int], out: Tensor | None
 ) -> Tensor:
     errors, modulus, alpha = code
-    parity = 2 * call.integer("errors", errors, 1, 31)
+    parity = 2 * call.integer("errors", errors, 1, CONSTANTS["rs_max_errors"])
     call.integer("modulus", modulus, 256, 511)
     if not _generates(int(modulus), int(call.integer("alpha", alpha, 2, 255))):
         raise ValueError(f"{call.op}: alpha: expected a generator modulo {modulus}, got {alpha}")
     name, extra = ("word", parity) if decode else ("message", 0)
     size = call.input(name, rows, uint8, None)
-    k = call.integer(f"{name}: bytes in a row", size, extra + 1, extra + 32) - extra
+    longest = CONSTANTS["rs_max_message_bytes"]
+    k = call.integer(f"{name}: bytes in a row", size, extra + 1, extra + longest) - extra
     out = call.output(out, uint8, k if decode else k + parity)
-    call.launch("reed_solomon", decode, k, *code)
+    call.launch(
+        "reed_solomon", decode=decode, message_bytes=k, errors=errors, modulus=modulus, alpha=alpha
+    )
     return out
 
 
@@ -76,7 +80,7 @@ def rs_decode(
 
 def _word_bytes(call: Call, copies: int, flip: int) -> int:
     call.integer("flip", flip, 0, 127)
-    return 16 * call.integer("copies", copies, 1, 15)
+    return 16 * call.integer("copies", copies, 1, CONSTANTS["rm_max_copies"])
 
 
 @op(f"(Tensor message, Tensor error, {_REPEATED}")
@@ -94,7 +98,7 @@ def rm_encode(
     size = _word_bytes(call, copies, flip) * call.input("message", message, uint8, None)
     call.input("error", error, uint8, size)
     out = call.output(out, uint8, size)
-    call.launch("reed_muller", False, copies, flip)
+    call.launch("reed_muller", decode=False, copies=copies, flip=flip)
     return out
 
 
@@ -113,5 +117,5 @@ def rm_decode(
     out = call.output(
         out, uint8, call.multiple("words", call.input("words", words, uint8, None), step)
     )
-    call.launch("reed_muller", True, copies, flip)
+    call.launch("reed_muller", decode=True, copies=copies, flip=flip)
     return out

@@ -5,8 +5,10 @@ from torch import Tensor, int16, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .poly import N
 
+_MAX_BITS: int = CONSTANTS["max_packed_bits"]
 _OF_POLYNOMIALS = "(Tensor f, int bits, *, str? method=None) -> Tensor"
 
 
@@ -28,8 +30,8 @@ def pack(f: Tensor, bits: int, *, method: str | None = None, out: Tensor | None 
     """
     call = Call("pack", method, f)
     call.input("f", f, int16, N)
-    out = call.output(out, uint8, packed_bytes(call.integer("bits", bits, 1, 16)))
-    call.launch("pack", bits)
+    out = call.output(out, uint8, packed_bytes(call.integer("bits", bits, 1, _MAX_BITS)))
+    call.launch("pack", bits=bits)
     return out
 
 
@@ -39,17 +41,17 @@ def unpack(
 ) -> Tensor:
     """The inverse of `pack` (Algorithm 6). It leaves 12-bit values of q or more as they are."""
     call = Call("unpack", method, data)
-    call.input("data", data, uint8, packed_bytes(call.integer("bits", bits, 1, 16)))
+    call.input("data", data, uint8, packed_bytes(call.integer("bits", bits, 1, _MAX_BITS)))
     out = call.output(out, int16, N)
-    call.launch("unpack", bits)
+    call.launch("unpack", bits=bits)
     return out
 
 
 def _rescale(call: Call, f: Tensor, bits: int, inverse: bool, out: Tensor | None) -> Tensor:
-    call.integer("bits", bits, 1, 11)
+    call.integer("bits", bits, 1, CONSTANTS["max_compressed_bits"])
     call.input("f", f, int16, N)
     out = call.output(out, int16, N)
-    call.launch("compress", bits, inverse)
+    call.launch("compress", bits=bits, inverse=inverse)
     return out
 
 

@@ -4,16 +4,14 @@ A vector is uint8 [..., ceil(n / 8)], and the coefficient of x^i is bit i mod 8 
 spare bits after the nth count as zero in an operand, and are zero in a result.
 """
 
-import functools
-
 import torch
 from torch import Tensor, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 
-MAX_BITS = 2**16
-# In the order of Gf2Method, which ends with the default.
+MAX_BITS: int = CONSTANTS["gf2_max_bits"]
 CUDA_METHODS = ("karatsuba0", "karatsuba1", "karatsuba2", "karatsuba3", "software", "tensor_bits")
 _METHODS = (*CUDA_METHODS, "triton")
 
@@ -35,9 +33,10 @@ def _multiply(call: Call, n: int, size: int, out: Tensor | None) -> Tensor:
     if call.method == "triton":
         from ..triton_kernels import gf2
 
-        call.run(functools.partial(gf2.product, n=n))
+        call.work_bytes = gf2.work_bytes(n)
+        call.run(gf2.product, n=n)
     else:
-        call.launch("gf2_mul", n, call.choice(CUDA_METHODS, len(CUDA_METHODS)))
+        call.launch("gf2_mul", n=n, method=call.method_among(CUDA_METHODS))
     return out
 
 
@@ -78,5 +77,5 @@ def spare_bits_clear(
     size = vector_bytes(call.integer("n", n, 1, MAX_BITS))
     call.multiple("data", call.input("data", data, uint8, None), size)
     out = call.output(out, torch.bool)
-    call.launch("spare_bits_clear", n)
+    call.launch("spare_bits_clear", n=n)
     return out

@@ -10,27 +10,28 @@ from torch import Tensor, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .gf2 import vector_bytes
 
-_VALUES, _WEIGHTS, _ROOTS = range(3)  # As in Evaluate::Result.
+_M_RANGE = CONSTANTS["goppa_min_m"], CONSTANTS["goppa_max_m"]
 
 
 def _max_errors(call: Call, m: int) -> int:
-    return 1 << (call.integer("m", m, 12, 13) - 6)
+    return 1 << (call.integer("m", m, *_M_RANGE) - 6)
 
 
-def _elements(call: Call, name: str, rows: Tensor, most: int, each: int = 2) -> int:
+def _elements(call: Call, name: str, rows: Tensor, limit: int, each: int = 2) -> int:
     """Takes an operand, and returns how many groups of `each` bytes it has."""
     size = call.integer(
-        f"{name}: bytes in a row", call.input(name, rows, uint8, None), each, each * most
+        f"{name}: bytes in a row", call.input(name, rows, uint8, None), each, each * limit
     )
     return call.multiple(name, size, each)
 
 
-def _evaluate(call: Call, name: str, f: Tensor, m: int, result: int, out: Tensor | None) -> Tensor:
-    _elements(call, name, f, _max_errors(call, m) * (2 if result == _VALUES else 1))
-    out = call.output(out, uint8, *([] if result == _ROOTS else [m]), 2 ** (m - 3))
-    call.launch("goppa_evaluate", m, result)
+def _evaluate(call: Call, name: str, f: Tensor, m: int, result: str, out: Tensor | None) -> Tensor:
+    _elements(call, name, f, _max_errors(call, m) * (2 if result == "values" else 1))
+    out = call.output(out, uint8, *([] if result == "roots" else [m]), 2 ** (m - 3))
+    call.launch("goppa_evaluate", m=m, result=result)
     return out
 
 
@@ -39,7 +40,7 @@ def additive_fft(
     f: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
     """The values of a polynomial with up to 2^(m - 5) coefficients."""
-    return _evaluate(Call("additive_fft", method, f), "f", f, m, _VALUES, out)
+    return _evaluate(Call("additive_fft", method, f), "f", f, m, "values", out)
 
 
 @op("(Tensor values, int m, int count, *, str? method=None) -> Tensor", row_ranks=(2,))
@@ -51,7 +52,7 @@ def additive_fft_transposed(
     call.integer("count", count, 1, 2 * _max_errors(call, m))
     call.input("values", values, uint8, m, 2 ** (m - 3))
     out = call.output(out, uint8, 2 * count)
-    call.launch("goppa_power_sums", m)
+    call.launch("goppa_power_sums", m=m)
     return out
 
 
@@ -60,7 +61,7 @@ def goppa_weights(
     g: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
     """The values of 1 / g^2 for a monic g, with zero at its roots."""
-    return _evaluate(Call("goppa_weights", method, g), "g", g, m, _WEIGHTS, out)
+    return _evaluate(Call("goppa_weights", method, g), "g", g, m, "weights", out)
 
 
 @op("(Tensor weights, Tensor word, int m, int t, *, str? method=None) -> Tensor", row_ranks=(2, 1))
@@ -79,7 +80,7 @@ def goppa_syndrome(
     call.input("weights", weights, uint8, m, 2 ** (m - 3))
     call.input("word", word, uint8, 2 ** (m - 3))
     out = call.output(out, uint8, 4 * t)
-    call.launch("goppa_power_sums", m)
+    call.launch("goppa_power_sums", m=m)
     return out
 
 
@@ -94,7 +95,7 @@ def berlekamp_massey(
     call = Call("berlekamp_massey", method, sequence)
     t = _elements(call, "sequence", sequence, _max_errors(call, m), each=4)
     out = call.output(out, uint8, 2 * t)
-    call.launch("goppa_recurrence", m)
+    call.launch("goppa_recurrence", m=m)
     return out
 
 
@@ -103,7 +104,7 @@ def find_roots(
     f: Tensor, m: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
     """A bit for each place, set where a monic polynomial is zero: [..., 2^m / 8]."""
-    return _evaluate(Call("find_roots", method, f), "f", f, m, _ROOTS, out)
+    return _evaluate(Call("find_roots", method, f), "f", f, m, "roots", out)
 
 
 @op(
@@ -131,7 +132,7 @@ def select_if_decoded(
     call.input("otherwise", otherwise, uint8, size)
     flag, chosen = out or (None, None)
     results = call.output(flag, uint8, 1), call.output(chosen, uint8, size)
-    call.launch("select_if_decoded", weight)
+    call.launch("select_if_decoded", weight=weight)
     return results
 
 
@@ -156,7 +157,7 @@ def power_terms(
         raise ValueError(f"power_terms: taps: expected bit 0 to be left to constant, got {taps}")
     call.integer("constant", constant, 0, 2**m - 1)
     out = call.output(out, uint8, 4 * t)
-    call.launch("goppa_power_terms", m, taps, constant)
+    call.launch("goppa_power_terms", m=m, taps=taps, constant=constant)
     return out
 
 
@@ -172,5 +173,5 @@ def parity_checks(
     t = _elements(call, "g", g, _max_errors(call, m))
     n = _elements(call, "places", places, 2**m)
     out = call.output(out, uint8, m * t, vector_bytes(n))
-    call.launch("goppa_parity_checks", m, t, n)
+    call.launch("goppa_parity_checks", m=m, t=t, columns=n)
     return out

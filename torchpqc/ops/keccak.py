@@ -10,27 +10,33 @@ from torch import Tensor, uint8
 
 from .._runtime.call import MAX_ROW_BYTES, Call, take_parts
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 
-_METHODS = ("thread", "warp", "pair")  # In the order of Sponge::Spread.
+_METHODS = ("thread", "warp", "pair")
 # The rate in bytes, and the byte with the domain bits and the start of the padding.
-_SHA3_256, _SHA3_512, _SHAKE128, _SHAKE256 = (136, 0x06), (72, 0x06), (168, 0x1F), (136, 0x1F)
+_SHAKE128, _SHAKE256 = (CONSTANTS["shake128_rate"], 0x1F), (CONSTANTS["shake256_rate"], 0x1F)
+_SHA3_256, _SHA3_512 = (_SHAKE256[0], 0x06), (CONSTANTS["sha3_512_rate"], 0x06)
 
 _OPTIONS = "int? prefix=None, int? suffix=None, str? method=None"
 _HASH = f"(Tensor[] parts, *, {_OPTIONS}) -> Tensor"
 _XOF = f"(Tensor[] parts, *, int length, {_OPTIONS}) -> Tensor"
 
 
-def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> tuple[int, int]:
-    """The bytes that end a message, as a number, and how many they are."""
-    return (pad, 1) if suffix is None else (call.integer("suffix", suffix, 0, 255) | pad << 8, 2)
+def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> list[int]:
+    """The bytes that end a message."""
+    return [pad] if suffix is None else [call.integer("suffix", suffix, 0, 255), pad]
 
 
-def _spread(call: Call, states: int) -> int:
-    """Pairs beat warps from half of `few_states` on, and threads up to five times as many."""
-    usual = (
-        "warp" if call.is_small(2 * states) else "pair" if call.is_small(states / 5) else "thread"
+def _launch(call: Call, rate: int, head: list[int], tail: list[int], streams: int = 0) -> None:
+    call.launch(
+        "sponge",
+        rate=rate,
+        head=head,
+        tail=tail,
+        streams=streams,
+        method=call.method_among(_METHODS),
+        few_states=call.few_states(),
     )
-    return call.choice(_METHODS, _METHODS.index(usual))
 
 
 def _sponge(
@@ -45,10 +51,10 @@ def _sponge(
 ) -> Tensor:
     call, _ = take_parts(op, method, parts)
     rate, pad = function
-    head = (0, 0) if prefix is None else (call.integer("prefix", prefix, 0, 255), 1)
+    head = [] if prefix is None else [call.integer("prefix", prefix, 0, 255)]
     tail = message_tail(call, suffix, pad)
     out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
-    call.launch("sponge", rate, *head, *tail, 0, _spread(call, 1))
+    _launch(call, rate, head, tail)
     return out
 
 
@@ -122,5 +128,5 @@ def prf(
     call.integer("count", count, 1, 256 - first)
     out = call.output(out, uint8, count, call.integer("length", length, 0, MAX_ROW_BYTES // count))
     rate, pad = _SHAKE256
-    call.launch("sponge", rate, 0, 0, first | pad << 8, 2, count, _spread(call, count))
+    _launch(call, rate, [], [first, pad], streams=count)
     return out

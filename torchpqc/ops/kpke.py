@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from torch import Tensor, int16, uint8
 
+from .._engine.composed import compose
 from .._runtime.call import Call
 from .._runtime.library import op
-from .._runtime.methods import any_in_force
+from .._runtime.native import CONSTANTS
 from .encode import compress, decompress, pack, packed_bytes, polynomials, unpack
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
@@ -36,12 +37,8 @@ class Params(NamedTuple):
     def ciphertext_bytes(self) -> int:
         return self.k * packed_bytes(self.du) + packed_bytes(self.dv)
 
-    def scratch_bytes(self) -> int:
-        """The most that one of these ops allocates for a row, besides its results."""
-        return (9 * self.k + 10) * 2 * N if any_in_force(*_COMPOSED) else 0
 
-
-PARAMS = {2: Params(2, 3, 2, 10, 4), 3: Params(3, 2, 2, 10, 4), 4: Params(4, 2, 2, 11, 5)}
+PARAMS = {row[0]: Params(*row) for row in CONSTANTS["kpke_params"]}  # By k.
 
 
 def _u_and_v(p: Params, c: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,7 +80,7 @@ def _decrypt(p: Params, s: Tensor, c: Tensor, message: Tensor) -> None:
 
 
 def _params(call: Call, k: int) -> Params:
-    return PARAMS[call.integer("k", k, 2, 4)]
+    return PARAMS[call.integer("k", k, min(PARAMS), max(PARAMS))]
 
 
 @op(
@@ -109,9 +106,9 @@ def kpke_keygen(
     call.input("noise", noise, uint8, 2 * k, 64 * p.eta1)
     t, s = (call.output(each, uint8, p.vector_bytes) for each in out or (None, None))
     if call.method in _COMPOSED:
-        call.compose(_keygen, p)
+        compose(call, _keygen, p)
     else:
-        call.launch("kpke_keygen", k)
+        call.launch("kpke_keygen", k=k)
     return t, s
 
 
@@ -146,9 +143,9 @@ def kpke_encrypt(
     call.input("e", e, uint8, k + 1, 64 * p.eta2)
     out = call.output(out, uint8, p.ciphertext_bytes)
     if call.method in _COMPOSED:
-        call.compose(_encrypt, p)
+        compose(call, _encrypt, p)
     else:
-        call.launch("kpke_encrypt", k)
+        call.launch("kpke_encrypt", k=k)
     return out
 
 
@@ -163,7 +160,7 @@ def kpke_decrypt(
     call.input("ciphertext", ciphertext, uint8, p.ciphertext_bytes)
     out = call.output(out, uint8, 32)
     if call.method in _COMPOSED:
-        call.compose(_decrypt, p)
+        compose(call, _decrypt, p)
     else:
-        call.launch("kpke_decrypt", k)
+        call.launch("kpke_decrypt", k=k)
     return out

@@ -3,25 +3,23 @@
 A matrix is uint8 [..., height, ceil(width / 8)], and each of its rows is packed as for `gf2_mul`.
 """
 
-import functools
-
 from torch import Tensor, uint8
 
-from .._runtime.call import MAX_ROW_BYTES, SHAPES_ONLY, Call
+from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
-from .._runtime.secrets import Wiping
-from .gf2 import MAX_BITS, vector_bytes
+from .._runtime.native import CONSTANTS
+from .gf2 import vector_bytes
 
-# In the order of Syndrome::Method, which ends with the default.
 _CUDA_METHODS = ("streaming", "tensor_bits")
 SPARE_COLUMNS = 32
-_MAX_INVERTED = 2048
+_MAX_SIDE: int = CONSTANTS["matrix_max_side"]
+_MAX_INVERTED: int = CONSTANTS["inverse_max_height"]
 
 
 def _height(call: Call, matrix: Tensor, width: int) -> int:
-    size = vector_bytes(call.integer("width", width, 1, MAX_BITS))
+    size = vector_bytes(call.integer("width", width, 1, _MAX_SIDE))
     height = call.input("matrix", matrix, uint8, None, size)
-    return call.integer("matrix: height", height, 1, min(MAX_ROW_BYTES // size // 8 * 8, MAX_BITS))
+    return call.integer("matrix: height", height, 1, min(MAX_ROW_BYTES // size // 8 * 8, _MAX_SIDE))
 
 
 @op(
@@ -51,10 +49,10 @@ def syndrome(
     if call.method == "triton":
         from ..triton_kernels import syndrome as kernels
 
-        call.run(functools.partial(kernels.product, width=width, first=first))
+        call.run(kernels.product, width=width, first=first)
     else:
-        choice = call.choice(_CUDA_METHODS, len(_CUDA_METHODS))
-        call.launch("syndrome", height, width, systematic, choice)
+        choice = call.method_among(_CUDA_METHODS)
+        call.launch("syndrome", height=height, width=width, systematic=systematic, method=choice)
     return out
 
 
@@ -66,11 +64,11 @@ def gf2_transpose(
     call = Call("gf2_transpose", method, matrix)
     height = _height(call, matrix, width)
     out = call.output(out, uint8, width, vector_bytes(height))
-    call.launch("gf2_transpose", height, width)
+    call.launch("gf2_transpose", height=height, width=width)
     return out
 
 
-def inverse_work_bytes(height: int, spare: bool) -> int:
+def _inverse_work_bytes(height: int, spare: bool) -> int:
     """The room for (matrix | identity), as Invert lays it out."""
     panels = (height + 31) // 32
     return 32 * panels * ((2 * panels + spare + 15) // 16 * 64)
@@ -103,8 +101,6 @@ def gf2_inverse(
         call.output(inverse, uint8, height, vector_bytes(height)),
         call.output(pivots, uint8, 8),
     )
-    if call.method is not SHAPES_ONLY:
-        with Wiping():
-            call.output(None, uint8, inverse_work_bytes(height, spare))
-            call.launch("gf2_inverse", height, spare)
+    call.work_bytes = _inverse_work_bytes(height, spare)
+    call.launch("gf2_inverse", height=height, spare=spare)
     return results

@@ -8,6 +8,7 @@ from torch import Tensor, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .gf2 import vector_bytes
 
 
@@ -16,7 +17,7 @@ def control_bytes(m: int) -> int:
 
 
 def _places(call: Call, m: int) -> int:
-    return 1 << call.integer("m", m, 10, 13)
+    return 1 << call.integer("m", m, CONSTANTS["permutation_min_m"], CONSTANTS["permutation_max_m"])
 
 
 @op(
@@ -45,7 +46,7 @@ def benes(
     call.input("control", control, uint8, control_bytes(m))
     length = size // 8 if length is None else call.integer("length", length, 0, size // 8)
     out = call.output(out, uint8, length)
-    call.launch("benes", m, inverse, count, length)
+    call.launch("benes", m=m, inverse=inverse, count=count, length=length)
     return out
 
 
@@ -62,7 +63,7 @@ def argsort(
     call.input("keys", keys, uint8, 4 * size)
     places, distinct = out or (None, None)
     results = call.output(places, uint8, 2 * size), call.output(distinct, uint8, 1)
-    call.launch("argsort", m)
+    call.launch("argsort", m=m)
     return results
 
 
@@ -77,7 +78,7 @@ def control_bits(
     call = Call("control_bits", method, pi)
     call.input("pi", pi, uint8, 2 * _places(call, m))
     out = call.output(out, uint8, control_bytes(m))
-    call.launch("control_bits", m)
+    call.launch("control_bits", m=m)
     return out
 
 

@@ -7,8 +7,9 @@ from torch import Tensor, int16
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 
-N = 256
+N: int = CONSTANTS["poly_n"]
 
 _UNARY = "(Tensor f, *, str? method=None) -> Tensor"
 _BINARY = "(Tensor a, Tensor b, *, str? method=None) -> Tensor"
@@ -20,9 +21,9 @@ def _transform(call: Call, f: Tensor, inverse: bool, out: Tensor | None) -> Tens
     if call.method == "triton":
         from ..triton_kernels import ntt
 
-        call.run(ntt.transform, inverse)
+        call.run(ntt.transform, inverse=inverse)
     else:
-        call.launch("ntt", inverse)
+        call.launch("ntt", inverse=inverse)
     return out
 
 
@@ -31,9 +32,9 @@ def _products(call: Call, summed: bool, out: Tensor | None) -> Tensor:
     if call.method == "triton":
         from ..triton_kernels import ntt
 
-        call.run(ntt.dot, summed)
+        call.run(ntt.dot, summed=summed)
     else:
-        call.launch("ntt_dot", summed)
+        call.launch("ntt_dot", vectors=summed)
     return out
 
 
@@ -46,7 +47,7 @@ def _pair(op: str, method: str | None, a: Tensor, b: Tensor) -> Call:
 
 def _add(call: Call, sign: int, out: Tensor | None) -> Tensor:
     out = call.output(out, int16, N)
-    call.launch("poly_add", sign)
+    call.launch("poly_add", sign=sign)
     return out
 
 

@@ -3,16 +3,16 @@
 The result is int32 in [0, q), and exact for all entries. `small` is [..., lines, depth].
 """
 
-import functools
-
 from torch import Tensor, int8, int32, uint8
 
 from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .residues import require_modulus
 
-_MAX_SIDE, _MAX_FRODO_SIDE = 2**17, 2**13
-_SOURCES = ("stored", "uniform", "frodo_shake", "frodo_aes")  # As in Source.
+_MAX_SIDE: int = CONSTANTS["product_max_side"]
+_MAX_FRODO_SIDE: int = CONSTANTS["frodo_max_side"]
+_FRODO_GENERATORS = ("frodo_shake", "frodo_aes")
 
 
 def _require_sides(call: Call, name: str, height: int, width: int, entry_bytes: int) -> None:
@@ -39,20 +39,19 @@ def _result(call: Call, lines: int, width: int, transposed: bool, out: Tensor | 
     return call.output(out, int32, *shape)
 
 
-def _source(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str, ...]) -> int:
+def _take_seed(call: Call, seed: Tensor, n: int, generator: str, offered: tuple[str, ...]) -> None:
     if generator not in offered:
         raise ValueError(
             f"{call.op}: generator: expected one of {', '.join(offered)}, got {generator!r}"
         )
     uniform = generator == "uniform"
-    step, most = (64, _MAX_SIDE) if uniform else (8, _MAX_FRODO_SIDE)
+    step, limit = (CONSTANTS["uniform_run"], _MAX_SIDE) if uniform else (8, _MAX_FRODO_SIDE)
     name = "n" if call.op == "frodo_matrix" else "small: columns"
-    if call.integer(name, n, step, most) % step:
+    if call.integer(name, n, step, limit) % step:
         raise ValueError(
             f"{call.op}: {name}: expected a multiple of {step} for {generator}, got {n}"
         )
     call.input("seed", seed, uint8, 32 if uniform else 16)
-    return _SOURCES.index(generator)
 
 
 @op(
@@ -78,9 +77,17 @@ def matmul_mod(
     if call.method == "triton":
         from ..triton_kernels import matmul
 
-        call.run(functools.partial(matmul.product, q=q, transposed=transposed))
+        call.run(matmul.product, q=q, transposed=transposed)
     else:
-        call.launch("matmul_mod", 0, q, lines, depth, width, transposed)
+        call.launch(
+            "matmul_mod",
+            source="stored",
+            q=q,
+            lines=lines,
+            depth=depth,
+            width=width,
+            transposed=transposed,
+        )
     return out
 
 
@@ -107,11 +114,13 @@ def expand_matmul(
     """
     call = Call("expand_matmul", method, small)
     lines, n = _small(call, small, q)
-    source = _source(call, seed, n, generator, _SOURCES[1:])
+    _take_seed(call, seed, n, generator, ("uniform", *_FRODO_GENERATORS))
     if generator != "uniform" and q & (q - 1):
         raise ValueError(f"expand_matmul: q: expected a power of two for {generator}, got {q}")
     out = _result(call, lines, n, transposed, out)
-    call.launch("matmul_mod", source, q, lines, n, n, transposed)
+    call.launch(
+        "matmul_mod", source=generator, q=q, lines=lines, depth=n, width=n, transposed=transposed
+    )
     return out
 
 
@@ -121,7 +130,7 @@ def frodo_matrix(
 ) -> Tensor:
     """The whole matrix of "frodo_shake" or "frodo_aes", for a public seed: int32 [..., n, n]."""
     call = Call("frodo_matrix", method, seed)
-    source = _source(call, seed, n, generator, _SOURCES[2:])
+    _take_seed(call, seed, n, generator, _FRODO_GENERATORS)
     out = call.output(out, int32, n, n)
-    call.launch("frodo_matrix", source, n)
+    call.launch("frodo_matrix", source=generator, n=n)
     return out

@@ -11,8 +11,10 @@ from torch import Tensor, int8, int32, uint8
 
 from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 
-_MAX_RESIDUES, _MAX_THRESHOLDS = 2**26, 32
+_MAX_RESIDUES: int = CONSTANTS["max_residues"]
+_MAX_MESSAGE_BITS: int = CONSTANTS["max_message_bits"]
 
 
 def residue_bits(q: int) -> int:
@@ -21,13 +23,13 @@ def residue_bits(q: int) -> int:
 
 def require_modulus(call: Call, q: int) -> int:
     """Returns its `residue_bits`."""
-    return residue_bits(call.integer("q", q, 2, 65537))
+    return residue_bits(call.integer("q", q, 2, CONSTANTS["max_modulus"]))
 
 
-def _packed(call: Call, name: str, data: Tensor, q: int, most: int = _MAX_RESIDUES) -> int:
+def _packed(call: Call, name: str, data: Tensor, q: int, limit: int = _MAX_RESIDUES) -> int:
     """Takes an operand, and returns how many residues it has."""
     eights = call.multiple(name, call.input(name, data, uint8, None), require_modulus(call, q))
-    return call.integer(f"{name}: residues in a row", 8 * eights, 0, most)
+    return call.integer(f"{name}: residues in a row", 8 * eights, 0, limit)
 
 
 @op(
@@ -50,7 +52,7 @@ def sample_table(
     call = Call("sample_table", method, data)
     if word_bytes not in (2, 4):
         raise ValueError(f"sample_table: word_bytes: expected 2 or 4, got {word_bytes}")
-    call.integer("table: entries", len(table), 0, _MAX_THRESHOLDS)
+    call.integer("table: entries", len(table), 0, CONSTANTS["max_thresholds"])
     for entry in table:
         call.integer("table", entry, 0, 2 ** (8 * word_bytes - 1) - 1)
     size = call.integer(
@@ -58,7 +60,7 @@ def sample_table(
     )
     count = call.multiple("data", size, word_bytes)
     out = call.output(out, uint8, 2 * count) if as_bytes else call.output(out, int8, count)
-    call.launch("sample_table", word_bytes // 2, count, as_bytes, len(table), *table)
+    call.launch("sample_table", word_bytes=word_bytes, count=count, as_bytes=as_bytes, table=table)
     return out
 
 
@@ -82,11 +84,14 @@ def pack_noisy(
         raise ValueError(f"pack_noisy: values: expected a multiple of 8 in a row, got {count}")
     call.input("noise", noise, int8, count)
     size = call.integer(
-        "message: bytes in a row", call.input("message", message, uint8, None), 0, count // 2
+        "message: bytes in a row",
+        call.input("message", message, uint8, None),
+        0,
+        count // 8 * _MAX_MESSAGE_BITS,
     )
     message_bits = call.multiple("message", size, count // 8)
     out = call.output(out, uint8, count // 8 * bits)
-    call.launch("pack_noisy", q, count // 8, message_bits)
+    call.launch("pack_noisy", q=q, count=count, message_bits=message_bits)
     return out
 
 
@@ -98,7 +103,7 @@ def unpack_residues(
     call = Call("unpack_residues", method, data)
     count = _packed(call, "data", data, q)
     out = call.output(out, int32, count)
-    call.launch("unpack_residues", q, count // 8)
+    call.launch("unpack_residues", q=q, count=count)
     return out
 
 
@@ -110,7 +115,7 @@ def residues_in_range(
     call = Call("residues_in_range", method, data)
     count = _packed(call, "data", data, q)
     out = call.output(out, torch.bool)
-    call.launch("residues_in_range", q, count // 8)
+    call.launch("residues_in_range", q=q, count=count)
     return out
 
 
@@ -132,13 +137,16 @@ def lwe_decrypt(
     n residues, and v up to 512 of them: one for each pair of a row of u and a row of s.
     """
     call = Call("lwe_decrypt", method, s)
-    if call.integer("n", n, 8, 2**17) % 8:
+    if call.integer("n", n, 8, CONSTANTS["lwe_max_n"]) % 8:
         raise ValueError(f"lwe_decrypt: n: expected a multiple of 8, got {n}")
-    call.integer("message_bits", message_bits, 1, 4)
+    call.integer("message_bits", message_bits, 1, _MAX_MESSAGE_BITS)
     secrets = call.multiple("s", call.input("s", s, uint8, None), 2 * n)
     if secrets not in (1, 2, 4, 8):
         raise ValueError(f"lwe_decrypt: s: expected 1, 2, 4 or 8 rows of n entries, got {secrets}")
-    terms, entries = _packed(call, "u", u, q), _packed(call, "v", v, q, most=512)
+    terms, entries = (
+        _packed(call, "u", u, q),
+        _packed(call, "v", v, q, limit=CONSTANTS["lwe_max_entries"]),
+    )
     if terms * secrets != entries * n:
         raise ValueError(
             f"lwe_decrypt: u: expected {entries * n // secrets} residues for these s and v, "
@@ -146,5 +154,7 @@ def lwe_decrypt(
         )
     out = call.output(out, uint8, entries // 8 * message_bits)
     shift = int(secrets).bit_length() - 1
-    call.launch("lwe_decrypt", q, n // 8, shift, entries // 8, message_bits)
+    call.launch(
+        "lwe_decrypt", q=q, n=n, secret_shift=shift, entries=entries, message_bits=message_bits
+    )
     return out

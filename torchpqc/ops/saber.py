@@ -10,11 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, uint8
 
+from .._engine.composed import compose
 from .._runtime.call import Call
 from .._runtime.library import op
-from .._runtime.methods import any_in_force
+from .._runtime.native import CONSTANTS
 from .encode import pack, packed_bytes, polynomials, unpack
-from .poly import N
 from .sample import sample_binomial
 from .toeplitz import CUDA_METHODS, SMALL_BITS, add_scaled, round_bits, tmvp
 
@@ -51,19 +51,9 @@ class Params(NamedTuple):
     def ciphertext_bytes(self) -> int:
         return self.vector_bytes(self.ep) + packed_bytes(self.et)
 
-    def scratch_bytes(self) -> int:
-        """The most that one of these ops allocates for a row, besides its results."""
-        return (self.rank + 3) ** 2 * 2 * N if any_in_force(*_COMPOSED) else 0
 
-
-PARAMS = {  # By whether it is Sable, and the rank.
-    (False, 2): Params(2, 13, 10, 3, 10, 13),
-    (False, 3): Params(3, 13, 10, 4, 8, 13),
-    (False, 4): Params(4, 13, 10, 6, 6, 13),
-    (True, 2): Params(2, 11, 9, 3, 2, 2),
-    (True, 3): Params(3, 11, 9, 5, 2, 2),
-    (True, 4): Params(4, 11, 10, 3, 2, 2),
-}
+# By whether it is Sable, and the rank.
+PARAMS = {(bool(sable), row[0]): Params(*row) for sable, *row in CONSTANTS["saber_params"]}
 
 
 def _vector(data: Tensor, bits: int) -> Tensor:
@@ -134,9 +124,9 @@ def saber_keygen(
     b, s = out or (None, None)
     b, s = call.output(b, uint8, p.vector_bytes(p.ep)), call.output(s, uint8, p.vector_bytes(p.es))
     if call.method in _COMPOSED:
-        call.compose(_keygen, p)
+        compose(call, _keygen, p)
     else:
-        call.launch("saber_keygen", rank, sable)
+        call.launch("saber_keygen", rank=rank, sable=sable)
     return b, s
 
 
@@ -161,9 +151,9 @@ def saber_encrypt(
     call.input("noise", noise, uint8, p.vector_bytes(p.mu))
     out = call.output(out, uint8, p.ciphertext_bytes)
     if call.method in _COMPOSED:
-        call.compose(_encrypt, p)
+        compose(call, _encrypt, p)
     else:
-        call.launch("saber_encrypt", rank, sable)
+        call.launch("saber_encrypt", rank=rank, sable=sable)
     return out
 
 
@@ -184,7 +174,7 @@ def saber_decrypt(
     call.input("ciphertext", ciphertext, uint8, p.ciphertext_bytes)
     out = call.output(out, uint8, 32)
     if call.method in _COMPOSED:
-        call.compose(_decrypt, p)
+        compose(call, _decrypt, p)
     else:
-        call.launch("saber_decrypt", rank, sable)
+        call.launch("saber_decrypt", rank=rank, sable=sable)
     return out

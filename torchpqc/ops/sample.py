@@ -4,6 +4,7 @@ from torch import Tensor, int16, uint8
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .encode import packed_bytes
 from .poly import N
 
@@ -28,10 +29,16 @@ def sample_uniform(
     on the seed, which must therefore be public.
     """
     call = Call("sample_uniform", method, seed)
-    call.integer("k", k, 1, 16)
+    call.integer("k", k, 1, CONSTANTS["max_matrix_side"])
     call.input("seed", seed, uint8, 32)
     out = call.output(out, int16, k, k, N, public=True)
-    call.launch("sample_uniform", k, transposed, call.choice(_METHODS, call.is_small(k * k)))
+    call.launch(
+        "sample_uniform",
+        k=k,
+        transposed=transposed,
+        method=call.method_among(_METHODS),
+        few_states=call.few_states(),
+    )
     return out
 
 
@@ -44,7 +51,8 @@ def sample_binomial(
     uint8 [..., 64 eta] to int16 [..., 256] in [-eta, eta].
     """
     call = Call("sample_binomial", method, data)
-    call.input("data", data, uint8, packed_bytes(2 * call.integer("eta", eta, 1, 8)))
+    call.integer("eta", eta, 1, CONSTANTS["max_eta"])
+    call.input("data", data, uint8, packed_bytes(2 * eta))
     out = call.output(out, int16, N)
-    call.launch("sample_binomial", eta)
+    call.launch("sample_binomial", eta=eta)
     return out

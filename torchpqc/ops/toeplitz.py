@@ -7,10 +7,11 @@ from torch import Tensor, int16
 
 from .._runtime.call import Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .poly import N
 
-SMALL_BITS = 6
-# In the order of TmvpMethod. The first measures fastest, and is the default.
+SMALL_BITS: int = CONSTANTS["tmvp_small_bits"]
+# The first measures fastest, and is the default.
 CUDA_METHODS = ("tensor_schoolbook", "tensor_tmvp", "core_tmvp", "dp2a")
 
 
@@ -44,9 +45,11 @@ def tmvp(
     if call.method == "triton":
         from ..triton_kernels import tmvp
 
-        call.run(tmvp.product, bits, transposed)
+        call.run(tmvp.product, bits=bits, transposed=transposed)
     else:
-        call.launch("tmvp", bits, transposed, call.choice(CUDA_METHODS, 0))
+        call.launch(
+            "tmvp", bits=bits, transposed=transposed, method=call.method_among(CUDA_METHODS)
+        )
     return out
 
 
@@ -60,7 +63,7 @@ def add_scaled(
     call.input("a", a, int16, N)
     call.input("b", b, int16, N)
     out = call.output(out, int16, N)
-    call.launch("affine", scale % 2**16, 0, 16, 0)
+    call.launch("affine", scale=scale % 2**16, offset=0, bits=16, drop=0)
     return out
 
 
@@ -81,5 +84,5 @@ def round_bits(
     for _ in range(2):  # The kernel adds a multiple of a second operand.
         call.input("f", f, int16, N)
     out = call.output(out, int16, N)
-    call.launch("affine", 0, offset % 2**16, bits, bits - kept)
+    call.launch("affine", scale=0, offset=offset % 2**16, bits=bits, drop=bits - kept)
     return out

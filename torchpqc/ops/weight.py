@@ -9,10 +9,11 @@ from torch import Tensor, uint8
 
 from .._runtime.call import MAX_ROW_BYTES, Call
 from .._runtime.library import op
+from .._runtime.native import CONSTANTS
 from .gf2 import MAX_BITS
 from .keccak import message_tail
 
-_MAX_WEIGHT = 160
+_MAX_WEIGHT: int = CONSTANTS["max_weight"]
 
 
 def padded_bytes(n: int) -> int:
@@ -43,7 +44,8 @@ def sample_weight_pair(
     _check_sizes(call, n, weight)
     call.input("seed", seed, uint8, 32)
     out = call.output(out, uint8, 2, padded_bytes(n))
-    call.launch("sample_weight_pair", n, weight, message_tail(call, suffix)[0])
+    tail = sum(byte << 8 * i for i, byte in enumerate(message_tail(call, suffix)))
+    call.launch("sample_weight_pair", n=n, weight=weight, tail=tail)
     return out
 
 
@@ -56,7 +58,7 @@ def sample_weight(
     _check_sizes(call, n, weight)
     call.input("data", data, uint8, 4 * weight)
     out = call.output(out, uint8, padded_bytes(n))
-    call.launch("sample_weight", n, weight)
+    call.launch("sample_weight", n=n, weight=weight)
     return out
 
 
@@ -75,7 +77,7 @@ def fixed_weight(
     count = call.input("attempts", attempts, uint8, None, weight * (4 if n & (n - 1) else 2))
     call.integer("attempts: count", count, 1, MAX_ROW_BYTES)
     out = call.output(out, uint8, padded_bytes(n))
-    call.launch("sample_error", n, weight, count)
+    call.launch("sample_error", n=n, weight=weight, attempts=count)
     return out
 
 
@@ -93,5 +95,5 @@ def sample_error(
     call.integer("weight", weight, 1, math.isqrt(4 * int(n)))
     call.input("seed", seed, uint8, 32)
     out = call.output(out, uint8, padded_bytes(n))
-    call.launch("sample_error", n, weight, 0)
+    call.launch("sample_error", n=n, weight=weight, attempts=0)
     return out

@@ -5,32 +5,28 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
 
-from .. import errors
-from .._engine import validation
+from .._engine import jobs, refusals, validation
+from .._engine.declaration import Role
+from .._engine.prepared import PreparedKey
 from .._runtime.devices import working_device
 from .._runtime.memory import Footprint, shares_memory
 from .._runtime.secrets import declassify, zero
 from .._runtime.shapes import Shape, as_tuple, outline, unexpanded
-from ..base import KEM
-from ..families import SCHEMES
+from ..base import KEM, keyed_operation
+from ..families.operations import OPERATIONS
 from . import staging
 
 R = TypeVar("R")
 
-_ARGUMENTS = {
-    "keygen": (),
-    "keygen_from_seed": ("seed",),
-    "encapsulate": ("public_key",),
-    "encapsulate_from_seed": ("public_key", "seed"),
-    "decapsulate": ("secret_key", "ciphertext"),
-}
+_METHODS = ("keygen", "keygen_from_seed", "encapsulate", "encapsulate_from_seed", "decapsulate")
 
 
 def _identify(operation: Any) -> tuple[KEM, str]:
     kem, name = getattr(operation, "__self__", None), getattr(operation, "__name__", "")
-    if not isinstance(kem, KEM) or name not in _ARGUMENTS:
-        expected = ", ".join(f"kem.{each}" for each in _ARGUMENTS)
+    if not isinstance(kem, KEM) or name not in _METHODS:
+        expected = ", ".join(f"kem.{each}" for each in _METHODS)
         raise TypeError(
             f"operation: expected one of {expected}, got {name or type(operation).__name__}"
         )
@@ -65,7 +61,7 @@ def _outputs(out: object, shapes: Sequence[Tensor], inputs: Sequence[Tensor]) ->
 
 def stream(
     operation: Callable[..., R],
-    *inputs: Tensor,
+    *inputs: Tensor | PreparedKey,
     device: torch.device | str | None = None,
     out: R | Sequence[Tensor] | None = None,
     **options: Any,
@@ -74,46 +70,53 @@ def stream(
 
     The operation is a KEM's method, such as `kem.encapsulate`. The batch may have any length: it
     passes through in pieces, and the results are complete on return. Pinned inputs and a pinned
-    `out` need no copy on the host. After an error in the work, `out` holds zeros.
+    `out` need no copy on the host. A prepared key may be on the device already.
+    After an error in the work, `out` holds zeros.
     """
     (kem, name), device = _identify(operation), working_device(device)
-    arguments = _ARGUMENTS[name]
-    if len(inputs) != len(arguments):
-        expected = " and ".join(arguments) or "no tensors, and batch="
+    checked = unchecked = OPERATIONS[name]
+    if len(inputs) != len(checked.inputs):
+        expected = " and ".join(field.name for field in checked.inputs) or "no tensors, and batch="
         raise TypeError(f"{name}: expected {expected} by position, got {len(inputs)} arguments")
-    for argument, tensor in zip(arguments, inputs, strict=True):
-        _require_host(argument, tensor)
-    errors.refuse_capture(device, "stream waits for its copies", advice="Call it beforehand")
+    for field, value in zip(checked.inputs, inputs, strict=True):
+        if not isinstance(value, PreparedKey):
+            _require_host(field.name, value)
+        elif value.device not in (device, torch.device("cpu")):
+            raise ValueError(
+                f"{field.name}: expected a prepared key on the CPU or on {device}, got one on "
+                f"{value.device}"
+            )
+    refusals.refuse_capture(device, "stream waits for its copies", advice="Call it beforehand")
 
-    def call(tensors: Sequence[Tensor], where: torch.device, **given: Any) -> Any:
-        return operation(*tensors, **given, **({} if tensors else {"device": where}))
-
-    shapes = call(list(map(outline, inputs)), torch.device("meta"), **options)
-    outputs = _outputs(out, as_tuple(shapes), inputs)
+    # On meta tensors, the method itself checks the arguments and gives the shapes.
+    shapes: Any = operation(
+        *tree_map(outline, inputs), **options, **({} if inputs else {"device": "meta"})
+    )
+    tensors = tree_leaves(inputs)
+    outputs = _outputs(out, as_tuple(shapes), tensors)
     batch = tuple(outputs[0].shape[:-1])
-
-    if 0 in batch:  # No piece would carry the keys to their check.
-        call(inputs, torch.device("cpu"), **options)
+    if inputs and checked.inputs[0].role is Role.KEY:
+        checked = keyed_operation(name, inputs[0], options.get("check", True))
+        unchecked = keyed_operation(name, inputs[0], False)
 
     # The verdicts travel as more results, since waiting for each piece's would stall the rest.
-    checks = SCHEMES[kem.name].checks if options.get("check", True) else {}
-    checked = [(i, argument) for i, argument in enumerate(arguments) if argument in checks]
-    verdicts = [torch.empty((*batch, 1), dtype=torch.uint8, device="cpu") for _ in checked]
+    declaration = checked.declare(kem.name)
+    fields = jobs.checked_fields(declaration, checked.mode)
+    verdicts = [torch.empty((*batch, 1), dtype=torch.uint8, device="cpu") for _ in fields]
+    if 0 in batch:  # No piece would carry the keys to their check.
+        jobs.require_valid(declaration, checked.mode, tensors)
 
-    def compute(tensors: Sequence[Tensor], rows: Shape) -> Sequence[Tensor]:
-        given: dict[str, Any] = {} if "keygen" in name else {"check": False}
-        given |= {"batch": rows} if name in ("keygen", "encapsulate") else {}
-        oks = [getattr(kem, f"check_{argument}")(tensors[i]) for i, argument in checked]
-        oks = [ok.expand(rows).contiguous().view(torch.uint8).unsqueeze(-1) for ok in oks]
-        return *as_tuple(call(tensors, device, **given)), *oks
+    def compute(parts: Sequence[Tensor], rows: Shape) -> Sequence[Tensor]:
+        oks = [jobs.check(field, parts[i]).expand(rows) for i, field in fields]
+        oks = [ok.contiguous().view(torch.uint8).unsqueeze(-1) for ok in oks]
+        return *as_tuple(unchecked(kem.name, *parts, batch=rows, device=device)), *oks
 
     try:
-        staging.run(list(map(unexpanded, inputs)), compute, [*outputs, *verdicts], device)
-        for (i, argument), verdict in zip(checked, verdicts, strict=True):
+        staging.run(list(map(unexpanded, tensors)), compute, [*outputs, *verdicts], device)
+        for (i, field), verdict in zip(fields, verdicts, strict=True):
             if not declassify(verdict, "the verdict of an input check is public"):
-                own = inputs[i].shape[:-1]
-                ok = (verdict.squeeze(-1) == 0).sum_to_size(own) == 0
-                raise errors.invalid_rows(SCHEMES[kem.name], argument, ok)
+                ok = refusals.by_argument(verdict.squeeze(-1).bool(), tensors[i])
+                raise refusals.invalid_rows(declaration, field.name, ok)
     except BaseException:
         zero(outputs)
         raise

@@ -1,6 +1,5 @@
 """Passes host tensors through a device in pieces, with upload, work and download overlapping."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._engine import chunks
-from .._runtime.secrets import zero
+from .._runtime.secrets import Cleanup, zero
 from .._runtime.shapes import Shape
 
 # Gives a piece's results from its inputs and its batch shape, on the current stream.
@@ -48,9 +47,13 @@ class _Slot:
         self.backend, self.is_gpu = torch.get_device_module(device), device.type == "cuda"
         self.streams = self.backend.current_stream(device), *_copy_streams(device)
         self.sizes = [tensor.numel() for tensor in (*inputs, *outputs)]
-        self.on_device = [tensor.new_empty(tensor.numel(), device=device) for tensor in inputs]
+        self.on_device = {  # A prepared key may be on the GPU already.
+            place: tensor.new_empty(tensor.numel(), device=device)
+            for place, tensor in enumerate(inputs)
+            if tensor.is_cpu
+        }
         self.pinned: dict[int, Tensor] = {}
-        self.results: Sequence[Tensor] = ()
+        self.results: list[Tensor] = []
         self.arriving: list[tuple[Tensor, Tensor]] = []
         self.done = self.backend.Event()
         self.follow(*self.streams[:2])  # Earlier kernels may still use what the allocator gave.
@@ -69,14 +72,15 @@ class _Slot:
 
     def start(self, inputs: Sequence[Tensor], compute: Compute, outputs: Sequence[Tensor]) -> None:
         main, up, down = self.streams
-        uploaded = list(map(_front, self.on_device, inputs))
+        uploaded = list(inputs)
         with self.backend.stream(up):
-            for place, tensor in enumerate(inputs):
+            for place, buffer in self.on_device.items():
+                uploaded[place] = _front(buffer, tensor := inputs[place])
                 if (staged := self.reachable(place, tensor)) is not tensor:
                     staged.copy_(tensor)
                 uploaded[place].copy_(staged, non_blocking=True)
         self.follow(up, main)
-        self.results = compute(uploaded, tuple(outputs[0].shape[:-1]))
+        self.results += compute(uploaded, tuple(outputs[0].shape[:-1]))
         self.follow(main, down)
         with self.backend.stream(down):
             for place, (result, out) in enumerate(zip(self.results, outputs, strict=True)):
@@ -90,17 +94,23 @@ class _Slot:
         for out, staged in self.arriving:
             out.copy_(staged)
         zero(self.results)
-        self.results, self.arriving = (), []
+        self.results.clear()
+        self.arriving.clear()
 
-    def close(self) -> None:
-        """Each step happens even if an earlier one is interrupted, or the device is lost."""
-        with contextlib.ExitStack() as steps:  # They run last first.
-            if self.is_gpu:
-                steps.callback(self.streams[0].synchronize)
-            for tensor in (*self.results, *self.on_device, *self.pinned.values()):
-                steps.callback(tensor.zero_)
-            for stream in self.streams if self.is_gpu else ():
-                steps.callback(stream.synchronize)
+    def close_with(self, cleanup: Cleanup) -> None:
+        """Each step happens even if an earlier one fails, and they run last first."""
+        # Stream.synchronize is written in Python, where an interrupt could skip it.
+        waits = [
+            functools.partial(torch._C._CudaStreamBase.synchronize, s)
+            for s in self.streams
+            if self.is_gpu
+        ]
+        for wait in waits[:1]:
+            cleanup.callback(wait)
+        for tensors in (self.results, self.on_device.values(), self.pinned.values()):
+            cleanup.callback(zero, tensors)
+        for wait in waits:
+            cleanup.callback(wait)
 
 
 def run(
@@ -121,9 +131,9 @@ def run(
         return chunks.cut(inputs, batch, index), [out[index] for out in outputs]
 
     slots = [_Slot(device, *piece(indices[0])) for _ in indices[:_SLOTS]]
-    with contextlib.ExitStack() as closing:
+    with Cleanup() as cleanup:
         for slot in slots:
-            closing.callback(slot.close)
+            slot.close_with(cleanup)
         for turn, (parts, places) in enumerate(map(piece, indices)):
             (slot := slots[turn % _SLOTS]).finish()
             slot.start(parts, compute, places)

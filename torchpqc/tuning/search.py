@@ -5,7 +5,6 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -120,11 +119,11 @@ class Search:
 
     def changes(self) -> Iterator[Change]:
         def setting(name: str, value: object) -> Change:
-            return lambda settings: replace(settings, **{name: value})  # type: ignore[arg-type]
+            return lambda settings: settings._replace(**{name: value})  # type: ignore[arg-type]
 
         def method(op: str, name: str) -> Change:
-            return lambda s: replace(
-                s, methods=tuple(sorted({**dict(s.methods), op: name}.items()))
+            return lambda s: s._replace(
+                methods=tuple(sorted({**dict(s.methods), op: name}.items()))
             )
 
         device = self.trial.device

@@ -4,7 +4,6 @@ import functools
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -13,7 +12,6 @@ from torch import Tensor
 from .._engine.randomness import fill_random_
 from .._runtime.secrets import zero
 from .._runtime.settings import DEFAULTS, Settings, Using
-from .._runtime.shapes import as_tuple
 from ..base import KEM
 from .objectives import Measurement
 
@@ -25,12 +23,13 @@ _MIN_SECONDS = 0.002  # Of the calls that give one throughput.
 _MAX_BYTES = {"cuda": 2**32, "cpu": 2**28}  # Of a batch's inputs and results.
 
 
-@dataclass(frozen=True, eq=False)
 class _Watching(Settings):
     """Notes each op that asks for its method. It equals no other, so no plan hides the ops."""
 
-    seen: dict[str, None] = field(default_factory=dict)
     __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def __init__(self) -> None:
+        self.seen: dict[str, None] = {}
 
     def method(self, op: str) -> None:
         self.seen[op] = None
@@ -162,13 +161,12 @@ class Trial:
         return right
 
     def is_right(self, batch: int, settings: Settings) -> bool:
-        """Checks a first call and a replay of its plan, both seeded and as it will be timed."""
+        """Checks the call both seeded and as it will be timed."""
         with Using(settings):
-            if not all(self.gives_known_bytes(batch) for _ in range(2)):
+            if not self.gives_known_bytes(batch):
                 return False
             if self.operation == "decapsulate":
                 return True
-            zero(as_tuple(self._call(batch)()))
             return self._draws_right(batch)
 
     def once(self) -> Measurement:

@@ -1,0 +1,103 @@
+"""What a scheme tells the engine about one of its algorithms."""
+
+import dataclasses
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+# A composition of ops that writes to given outputs: step(*inputs, *outputs).
+Step = Callable[..., Any]
+
+
+class Role(enum.Enum):
+    KEY = enum.auto()  # Many rows may share it, and it is checked and expanded once for them all.
+    SEED = enum.auto()  # Every row needs its own, and the engine can draw it.
+    DATA = enum.auto()  # It broadcasts.
+    VERDICT = enum.auto()  # A result that is one bool for each row. All other fields are bytes.
+
+
+@dataclass(frozen=True)
+class Check:
+    step: Step  # step(rows, ok)
+    fault: str  # What is wrong with a row that fails.
+
+
+@dataclass(frozen=True)
+class Field:
+    """An input or a result."""
+
+    name: str  # As the caller knows it.
+    role: Role = Role.DATA
+    # The bytes in a row. An input with None takes any length. A result may have a function, which
+    # gets the length of each input.
+    size: int | Callable[..., int] | None = None
+    # For an input: all that a checked call requires of each row.
+    checks: tuple[Check, ...] = ()
+    # For an input: the likely slip behind a tensor of the wrong shape, as a sentence or as "".
+    hint: Callable[[Sequence[int]], str] = lambda _: ""
+    # For a verdict that a checked call requires: the input to blame, and what is wrong with it.
+    blame: tuple[str, str] | None = None
+
+
+@dataclass(eq=False)
+class Declaration:
+    """An algorithm of one parameter set. Plans are cached by the identity of their declaration.
+
+    A key, if there is one, is the first input, and a seed is the last. `expand(key)` does what
+    depends on the key alone, and returns the step for the rows, which gets the other inputs and
+    then the outputs. The step may use any tensor that `expand` made: those are the expanded key.
+    Without a key, `expand()` only returns the step.
+    """
+
+    scheme: str
+    algorithm: str  # With the scheme, this finds the tuned settings.
+    inputs: tuple[Field, ...]
+    outputs: tuple[Field, ...]
+    expand: Callable[..., Step]
+    # Takes the place of `expand` for a key that has several rows, or is being prepared.
+    expand_shared: Callable[..., Step] | None = None
+    # For an algorithm whose only input is a seed, and which may have to try again. It takes a seed
+    # to a state, whose first bytes are the next seed, and to a verdict. The algorithm's own step
+    # then gets the first state with a true verdict, in place of the seed.
+    attempt: "Declaration | None" = None
+    # What to do about rows that fail. The argument's name replaces {}.
+    advice: str = ""
+
+    # The rest follows from the above, and saves each call the time to work it out.
+    has_key: bool = dataclasses.field(init=False)
+    has_verdict: bool = dataclasses.field(init=False)
+    # What `output_sizes` gives, if that is the same for all inputs.
+    fixed_output_sizes: list[int | None] | None = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        self.has_key = self.inputs[0].role is Role.KEY
+        self.has_verdict = any(out.role is Role.VERDICT for out in self.outputs)
+        varies = any(callable(out.size) for out in self.outputs)
+        self.fixed_output_sizes = None if varies else self.output_sizes([])
+
+    def output_sizes(self, input_sizes: Sequence[int]) -> list[int | None]:
+        """The bytes in a row of each result, or None for a verdict."""
+        return [
+            None
+            if out.role is Role.VERDICT
+            else out.size(*input_sizes)
+            if callable(out.size)
+            else fixed_size(out)
+            for out in self.outputs
+        ]
+
+    def faults(self, argument: str) -> list[str]:
+        """All that a checked call can find wrong with a row of an input."""
+        checks = (
+            check for field in self.inputs if field.name == argument for check in field.checks
+        )
+        blames = (out.blame for out in self.outputs if out.blame)
+        return [check.fault for check in checks] + [why for name, why in blames if name == argument]
+
+
+def fixed_size(field: Field) -> int:
+    """The size of a field that the engine must allocate by itself, such as a drawn seed."""
+    if not isinstance(field.size, int):
+        raise TypeError(f"{field.name}: expected a fixed size, got {field.size!r}")
+    return field.size

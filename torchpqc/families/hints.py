@@ -1,0 +1,31 @@
+"""What the caller probably meant by a row of the wrong size."""
+
+from collections.abc import Sequence
+
+from . import SCHEMES
+from .scheme import Scheme
+
+_SEED_SIZE = "the size of a seed: keygen_from_seed turns it into keys"
+_KEYS = ("public_key", "secret_key")
+
+
+def size_hint(scheme: Scheme, field: str, expected: int, shape: Sequence[int]) -> str:
+    got = shape[-1]
+    if own := scheme.size_hint(field, got):
+        return own
+    if (field, got) == ("inner_ciphertext", scheme.ciphertext_bytes):
+        return f"The inner ciphertext has no salt: drop the last {got - expected} bytes"
+    fields = (*_KEYS, "ciphertext", "shared_secret")
+    if alike := [other.replace("_", " ") for other in fields if got == scheme.size(other)]:
+        hint = f"That is the size of a {' or a '.join(alike)}: are arguments swapped?"
+        seeded = field in _KEYS and got == scheme.keygen_seed_bytes
+        return f"{hint} It is also {_SEED_SIZE}" if seeded else hint
+    if got == scheme.keygen_seed_bytes:
+        return f"That is {_SEED_SIZE}"
+    if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
+        return f"That size belongs to {' or '.join(others)}"
+    if expected in shape:
+        return "The bytes must be the last dimension"
+    if 0 < expected < got and got % expected == 0:
+        return f"For {got // expected} rows end to end, use .unflatten(-1, (-1, {expected}))"
+    return ""
