@@ -9,9 +9,6 @@ from typing import NamedTuple
 
 from .trace import Launch, View
 
-# These take a GPU less time than the host needs for the events that would move them to the side.
-_BRIEF = ("concat",)
-
 
 class Placement(NamedTuple):
     stream: int
@@ -50,8 +47,6 @@ def place(launches: Sequence[Launch], streams: int) -> tuple[list[Placement], li
         # The stream that adds the least needless waiting, and then the one that is furthest on.
         costs = [(len(done - ancestors), -len(done)) for done in done_in]
         stream = costs.index(min(costs))
-        if needs and launch.work in _BRIEF and launch.outputs[0].shape[-1] <= 64:
-            stream = placements[needs[0]].stream
         placements.append(Placement(stream, awaiting(stream, needs)))
         done_in[stream].add(i)
         done_with.append(set(done_in[stream]))

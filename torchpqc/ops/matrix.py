@@ -71,7 +71,7 @@ def gf2_transpose(
 def _inverse_work_bytes(height: int, spare: bool) -> int:
     """The room for (matrix | identity), as Invert lays it out."""
     panels = (height + 31) // 32
-    return 32 * panels * ((2 * panels + spare + 15) // 16 * 64)
+    return 32 * panels * ((2 * panels + int(spare) + 15) // 16 * 64)
 
 
 @op("(Tensor matrix, int width, *, str? method=None) -> (Tensor, Tensor)", row_ranks=(2,))
