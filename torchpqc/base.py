@@ -9,7 +9,7 @@ from torch.utils import _pytree
 
 from ._engine import randomness, validation
 from ._engine.operations import Operation
-from ._engine.prepared import PreparedKey
+from ._engine.prepared import KeyFacts, PreparedKey
 from ._runtime.devices import is_mesh, require_device
 from ._runtime.dispatch import is_dtensor
 from .families import SCHEMES, named
@@ -72,8 +72,9 @@ def _generate(draw: Callable[[list[int], Any], Any], batch: Batch, device: Any) 
 
 def keyed_operation(method: str, key: object, check: bool) -> Operation:
     """The operation behind a KEM's method, for this kind of key."""
-    # An exported program may be saved, so it must not depend on the layout of a prepared key.
-    prepared = isinstance(key, PreparedKey) and not torch.compiler.is_exporting()
+    # An exported or traced program may be saved, so it must not rely on a prepared key's layout.
+    traced = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    prepared = isinstance(key, PreparedKey) and not (traced or torch.compiler.is_exporting())
     return VARIANTS[method, validation.require_bool("check", check), prepared]
 
 
@@ -225,7 +226,7 @@ class KEM:
             InvalidInputError: A row fails `check_public_key`.
         """
         rows = OPERATIONS["prepare_public_key"](self.name, public_key)
-        return PreparedKey(rows, self.name, "public_key", self.public_key_bytes)
+        return PreparedKey(rows, KeyFacts(self.name, "public_key", self.public_key_bytes))
 
     def prepare_secret_key(self, secret_key: Key) -> PreparedKey:
         """As `prepare_public_key`, for uint8 [..., secret_key_bytes].
@@ -233,7 +234,7 @@ class KEM:
         The result holds a copy of the secret, which stays in memory until its `zero_()`.
         """
         rows = OPERATIONS["prepare_secret_key"](self.name, secret_key)
-        return PreparedKey(rows, self.name, "secret_key", self.secret_key_bytes)
+        return PreparedKey(rows, KeyFacts(self.name, "secret_key", self.secret_key_bytes))
 
     def check_public_key(self, public_key: Key) -> Tensor:
         """A bool for each row: whether `encapsulate` accepts it."""

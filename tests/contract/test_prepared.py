@@ -3,9 +3,11 @@
 import copy
 import io
 import pickle
+from unittest import mock
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map
 
 import torchpqc
 from torchpqc import InvalidInputError, ops
@@ -121,6 +123,35 @@ def test_it_holds_its_own_copy_until_it_is_zeroed(kem, device):
         with pytest.raises(ValueError, match="secret_key: this prepared key has been zeroed"):
             use()
     assert repr(view) == "PreparedKey(<secret_key [] of ML-KEM-768, zeroed>)"
+
+
+def test_no_alias_outlives_zeroing(kem):
+    pk = kem.prepare_public_key(exchange(kem, 2).public_key)
+    aliases = tree_map(lambda rows: rows.to("cpu"), pk), torch.vmap(lambda key: key[None])(pk)
+    pk.zero_()
+    for alias in aliases:
+        with pytest.raises(ValueError, match="has been zeroed"):
+            kem.encapsulate(alias)
+
+
+def test_no_compiler_drops_the_wipe_of_a_key_that_it_saw_made(kem):
+    x, made, zeros = exchange(kem, 2), [], torch.zeros
+
+    class Once(torch.nn.Module):
+        def forward(self, secret_key, ciphertext):
+            key = kem.prepare_secret_key(secret_key)
+            secrets = kem.decapsulate(key, ciphertext)
+            key.zero_()
+            return secrets
+
+    torch.compiler.reset()
+    compiled = torch.compile(Once(), backend="aot_eager")
+    compiled(x.secret_key, x.ciphertext)
+    with mock.patch.object(torch, "zeros", lambda *a, **k: made.append(zeros(*a, **k)) or made[-1]):
+        assert torch.equal(compiled(x.secret_key, x.ciphertext), x.shared_secret)
+    assert [bool(rows.any()) for rows in made] == [False]
+    with pytest.raises(RuntimeError, match="could drop zero_"):
+        torch.export.export(Once(), (x.secret_key, x.ciphertext), strict=False)
 
 
 def test_it_knows_its_scheme_kind_and_device(kem):

@@ -192,6 +192,21 @@ def test_short_lived_streams_leave_no_side_streams_behind(kem):
 
 
 @pytest.mark.cuda
+def test_the_default_stream_still_waits_for_a_blocking_one(kem):
+    """Side streams skip their first wait if the caller's stream is idle, as this one only seems."""
+    runtime, x = pytest.importorskip("cuda.bindings.runtime"), exchange(kem, 2, device="cuda")
+    late = torch.zeros_like(x.secret_key)
+    kem.decapsulate(late, x.ciphertext, check=False)
+    _, handle = runtime.cudaStreamCreate()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(int(handle))):
+        torch.cuda._sleep(200_000_000)
+        late.copy_(x.secret_key)
+    assert torch.equal(kem.decapsulate(late, x.ciphertext, check=False), x.shared_secret)
+    runtime.cudaStreamDestroy(handle)
+
+
+@pytest.mark.cuda
 def test_many_captures_and_a_call_from_another_thread_during_each(kem):
     x, other = exchange(kem, 2, device="cuda"), torch.cuda.Stream()
 

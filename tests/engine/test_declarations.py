@@ -9,10 +9,12 @@ import pytest
 import torch
 
 from torchpqc import InvalidInputError, PreparedKey, ops, to_bytes
+from torchpqc._engine import jobs
 from torchpqc._engine.declaration import Declaration, Field, Role
 from torchpqc._engine.operations import Operation, Preparation
+from torchpqc._engine.prepared import KeyFacts
 from torchpqc._engine.recorders import Mode
-from torchpqc.families.rows import constant
+from torchpqc.families.rows import constant, secret_rows
 
 from ..support.memory import allocations
 from ..support.schemes import budget_for, distinct, seeded
@@ -43,7 +45,9 @@ SIGNED = Field("signed", size=lambda _, text, salt: text + salt + 32)
 OPENED = Field("text", size=lambda _, signed: signed - 48)
 OK = Field("ok", Role.VERDICT, blame=("signed", "its tag is wrong"))
 SIGNING = Declaration("Toy", "sign", (WORD, TEXT, SALT), (SIGNED,), signing)
-VERIFYING = Declaration("Toy", "verify", (WORD, Field("signed")), (OPENED, OK), verifying)
+VERIFYING = Declaration(
+    "Toy", "verify", (WORD, Field("signed", min_size=48)), (OPENED, OK), verifying
+)
 
 
 def operation(name, declaration, **mode):
@@ -54,6 +58,8 @@ def operation(name, declaration, **mode):
 sign, sign_seeded = operation("sign", SIGNING, draws=True), operation("sign_seeded", SIGNING)
 verify, try_verify = operation("verify", VERIFYING, checked=True), operation("try", VERIFYING)
 sign_prepared = operation("sign_prepared", SIGNING, draws=True, prepared=True)
+verify_prepared = operation("verify_prepared", VERIFYING, prepared=True)
+prepare_verifying = Preparation("_toy_prepare_verifying", [WORD], 1, lambda _: VERIFYING, Mode())
 prepare = Preparation("_toy_prepare", [WORD], 1, lambda _: SIGNING, Mode(checked=True))
 
 
@@ -90,8 +96,41 @@ def test_a_seed_never_broadcasts_whatever_its_name():
 
 def test_a_prepared_key_keeps_its_constants(device):
     word = seeded((), 5, device)
-    key = PreparedKey(prepare("Toy", word), "Toy", "word", 5)
+    key = PreparedKey(prepare("Toy", word), KeyFacts("Toy", "word", 5))
     assert verify("Toy", key, sign_prepared("Toy", key, seeded((3,), 7, device)))[1].all()
+
+
+def test_a_key_is_prepared_for_rows_of_any_length_from_a_minimum(device):
+    word = seeded((), 5, device)
+    key = PreparedKey(prepare_verifying("Toy", word), KeyFacts("Toy", "word", 5))
+    signed = sign("Toy", word, seeded((3,), 7, device))
+    assert verify_prepared("Toy", key, signed)[1].all()
+    with pytest.raises(
+        ValueError, match="signed: expected at least 48 bytes a row for Toy, got 47"
+    ):
+        verify("Toy", word, signed[:, :47])
+
+
+def test_a_prepared_key_gets_no_bytes_that_nothing_wrote():
+    def expand(word):
+        room = secret_rows(word, 64)
+        digest = ops.sha3_256(word, out=room[..., :32])
+        return lambda text, out: ops.sha3_256(digest, text, out=out)
+
+    declaration = Declaration("Toy", "tag", (WORD, TEXT), (Field("tag", size=32),), expand)
+    with pytest.raises(ValueError, match=r"an expanded key: .* 64 bytes of each row, got 32"):
+        jobs.prepare(declaration, seeded((), 5))
+
+
+@pytest.mark.parametrize("inputs", [(WORD, SALT, TEXT), (TEXT, WORD), (SALT, SALT), (WORD, OK), ()])
+def test_fields_in_an_order_that_would_escape_their_rules_are_refused(inputs):
+    with pytest.raises(ValueError, match="inputs: expected at most one key, then data"):
+        Declaration("Toy", "sign", inputs, (SIGNED,), signing)
+
+
+def test_only_a_seed_is_drawn():
+    with pytest.raises(ValueError, match="signed: expected a seed"):
+        operation("drawing", VERIFYING, draws=True)
 
 
 def test_one_graph_serves_every_batch_and_length():

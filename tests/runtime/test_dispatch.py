@@ -1,5 +1,7 @@
 """A call skips torch's dispatcher only where nothing could miss it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -70,6 +72,22 @@ def test_no_tracer_repeats_a_draw_under_a_key_that_it_never_saw(kem, device, tra
     torch.compiler.reset()
     traced = trace(draw, zeros := pk.new_zeros(32))
     assert distinct(*(traced(zeros) for _ in range(3)))
+
+
+def test_symbolic_tracing_is_refused_in_its_own_thread_alone(kem):
+    pk = exchange(kem).public_key
+
+    def elsewhere(x):
+        with ThreadPoolExecutor(1) as pool:
+            return x + len(pool.submit(kem.encapsulate, pk).result())
+
+    def adding(draw):
+        return lambda x: x + draw()
+
+    assert torch.fx.symbolic_trace(elsewhere)(1) == 3
+    for draw in (lambda: kem.encapsulate(pk)[0], lambda: kem.keygen()[0], kem.keygen_seed):
+        with pytest.raises(RuntimeError, match="would keep one draw"):
+            torch.fx.symbolic_trace(adding(draw))
 
 
 def test_modes_see_the_whole_op(kem):

@@ -73,6 +73,20 @@ def test_any_layout_in_and_out(kem, device, layout):
     assert all(map(torch.equal, out, x[4:]))
 
 
+def test_a_subclass_keeps_its_overrides(kem, device):
+    class Mine(torchpqc.KEM):
+        def decapsulate(self, secret_key, ciphertext, *, check=True):
+            return ~super().decapsulate(secret_key, ciphertext, check=check)
+
+        def check_public_key(self, public_key):
+            return ~super().check_public_key(public_key)
+
+    x, mine = exchange(kem, 3), Mine(kem.name)
+    assert torch.equal(stream(mine.decapsulate, x[3], x[5], device=device), ~x.shared_secret)
+    with pytest.raises(InvalidInputError, match="3 of 3 rows"):
+        stream(mine.encapsulate, x.public_key, device=device)
+
+
 def test_columns_of_one_buffer(kem, device):
     x = exchange(kem, 5)
     pk, ss, ct = torch.cat([x.public_key, x[4] * 0, x[5] * 0], -1).split([1184, 32, 1088], -1)

@@ -72,7 +72,7 @@ def _arena(plan: Plan, needed: int, budget: int) -> Tensor:
         except torch.OutOfMemoryError:
             if size == one_row:
                 raise
-            size = max(size // 2, one_row)
+            size = needed if size > needed else max(size // 2, one_row)
 
 
 def _chunks(

@@ -32,6 +32,7 @@ class Field:
     # The bytes in a row. An input with None takes any length. A result may have a function, which
     # gets the length of each input.
     size: int | Callable[..., int] | None = None
+    min_size: int = 0  # For an input that takes any length.
     # For an input: all that a checked call requires of each row.
     checks: tuple[Check, ...] = ()
     # For an input: the likely slip behind a tensor of the wrong shape, as a sentence or as "".
@@ -71,6 +72,13 @@ class Declaration:
     fixed_output_sizes: list[int | None] | None = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
+        roles = [field.role for field in self.inputs]
+        start = 1 if roles[:1] == [Role.KEY] else 0
+        end = -1 if roles[-1:] == [Role.SEED] else None
+        if not roles or any(role is not Role.DATA for role in roles[start:end]):
+            raise ValueError(
+                f"inputs: expected at most one key, then data, then at most one seed, got {roles}"
+            )
         self.has_key = self.inputs[0].role is Role.KEY
         self.has_verdict = any(out.role is Role.VERDICT for out in self.outputs)
         varies = any(callable(out.size) for out in self.outputs)

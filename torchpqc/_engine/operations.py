@@ -37,6 +37,8 @@ class Operation:
         waits: bool = False,
     ) -> None:
         self.name, self.declare, self.mode = name, declare, mode
+        if mode.draws and inputs[-1].role is not Role.SEED:
+            raise ValueError(f"{inputs[-1].name}: expected a seed, since {name} draws it")
         self.inputs = tuple(inputs[:-1] if mode.draws else inputs)  # Those that a caller passes.
         arguments = [*(f"Tensor {field.name}" for field in self.inputs), "str scheme"]
         tags: tuple[torch.Tag, ...] = (torch.Tag.cudagraph_unsafe,) if mode.checked or waits else ()

@@ -6,6 +6,27 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
+from .._runtime.dispatch import is_dtensor, uncompiled
+
+
+class KeyFacts:
+    """What a prepared key shares with its views, and with what vmap and tree_map make of it."""
+
+    def __init__(self, scheme: str, kind: str, key_bytes: int) -> None:
+        self.scheme, self.kind, self.key_bytes = scheme, kind, key_bytes
+        self.zeroed = False
+
+
+def _zero(rows: Tensor, facts: KeyFacts) -> None:
+    if torch.compiler.is_exporting():
+        raise RuntimeError("an exported program could drop zero_(). Call it outside the program")
+    facts.zeroed = True
+    with torch.inference_mode():  # Only there can a tensor that was made there be written.
+        rows.zero_()
+
+
+_zero_uncompiled = uncompiled(_zero)  # A compiler drops a write that nothing reads.
+
 
 class PreparedKey:
     """One key or a batch, from `KEM.prepare_public_key` or `KEM.prepare_secret_key`.
@@ -18,18 +39,9 @@ class PreparedKey:
         kind: "public_key" or "secret_key".
     """
 
-    def __init__(
-        self,
-        rows: Tensor,
-        scheme: str,
-        kind: str,
-        key_bytes: int,
-        owner: "PreparedKey | None" = None,
-    ) -> None:
-        self.scheme, self.kind = scheme, kind
-        self._rows, self._key_bytes = rows, key_bytes
-        self._owner = owner  # The prepared key that this one is a view of.
-        self._zeroed = False
+    def __init__(self, rows: Tensor, facts: KeyFacts, is_view: bool = False) -> None:
+        self.scheme, self.kind = facts.scheme, facts.kind
+        self._rows, self._facts, self._is_view = rows, facts, is_view
 
     @property
     def device(self) -> torch.device:
@@ -56,22 +68,24 @@ class PreparedKey:
                     f"index: expected ints, slices, None or ..., got {type(part).__name__}. Any "
                     "other index would copy the keys, and zero_() would miss the copy"
                 )
-        rows = self._live_rows()[(*parts, slice(None))]
-        return PreparedKey(rows, self.scheme, self.kind, self._key_bytes, self._owner or self)
+            if is_dtensor(self._rows) and part not in (None, ..., slice(None)):
+                raise ValueError(
+                    f"index: expected only None, : or ... for keys on a mesh, got {part}. Torch "
+                    "would send the keys to every rank. Prepare the .to_local() of the keys instead"
+                )
+        return PreparedKey(self._live_rows()[(*parts, slice(None))], self._facts, is_view=True)
 
     def zero_(self) -> None:
         """Overwrites the keys and their expansions. Using it or a view afterwards is an error."""
-        if self._owner is not None:
+        if self._is_view:
             raise ValueError(
                 f"{self.kind}: expected the prepared key itself, got a view of it. Call zero_() on "
                 f"what prepare_{self.kind} returned"
             )
-        self._zeroed = True
-        with torch.inference_mode():  # Only there can a tensor that was made there be written.
-            self._rows.zero_()
+        _zero_uncompiled(self._rows, self._facts)
 
     def __repr__(self) -> str:
-        state = "zeroed" if (self._owner or self)._zeroed else f"on {self.device}"
+        state = "zeroed" if self._facts.zeroed else f"on {self.device}"
         return f"PreparedKey(<{self.kind} {list(self.batch)} of {self.scheme}, {state}>)"
 
     def __reduce__(self) -> NoReturn:
@@ -81,7 +95,7 @@ class PreparedKey:
         )
 
     def _live_rows(self) -> Tensor:
-        if (self if self._owner is None else self._owner)._zeroed:
+        if self._facts.zeroed:
             raise ValueError(f"{self.kind}: this prepared key has been zeroed")
         return self._rows
 
@@ -93,17 +107,17 @@ class PreparedKey:
                 f"{self.kind.replace('_', ' ')} of {self.scheme}"
             )
         rows = self._live_rows()
-        return rows if expanded else rows[..., : self._key_bytes]
+        return rows if expanded else rows[..., : self._facts.key_bytes]
 
 
 # So that vmap can map over a batch of them. Having no serialized name, they cannot be the inputs or
 # the results of a saved program.
 _pytree.register_pytree_node(
     PreparedKey,
-    lambda key: ([key._live_rows()], (key.scheme, key.kind, key._key_bytes)),
-    lambda rows, facts: PreparedKey(*rows, *facts),
+    lambda key: ([key._live_rows()], (key._facts, key._is_view)),
+    lambda rows, rest: PreparedKey(*rows, *rest),
     flatten_with_keys_fn=lambda key: (
         [(_pytree.GetAttrKey("_rows"), key._live_rows())],
-        (key.scheme, key.kind, key._key_bytes),
+        (key._facts, key._is_view),
     ),
 )

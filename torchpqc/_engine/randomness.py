@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._runtime import native
-from .._runtime.dispatch import is_dtensor
+from .._runtime.dispatch import is_dtensor, is_traced_blindly
 from .._runtime.library import define
 from .._runtime.secrets import Cleanup, wiped
 from .._runtime.shapes import Shape
@@ -21,6 +21,11 @@ _BYTES_PER_STREAM = 4 * 136  # Four blocks of SHAKE256, so that long rows use ma
 
 def token(device: torch.device | str | None) -> Tensor:
     """Makes torch.compile and vmap treat a call as random. Being empty, it draws nothing."""
+    if is_traced_blindly():
+        raise RuntimeError(
+            "torch.fx.symbolic_trace would keep one draw for every run. Use torch.export, or make "
+            "the caller a leaf with torch.fx.wrap"
+        )
     return torch.randint(0, 1, (0,), device=device)
 
 

@@ -39,7 +39,7 @@ def _output(trace: Trace, size: int | None) -> Tensor:
 def _check(trace: Trace, scope: Scope, field: Field, rows: Tensor) -> None:
     for check in field.checks:
         check.step(rows, ok := trace.scratch(scope, (), torch.bool, BufferKind.VERDICT))
-        trace.require_filled(f"a check of {field.name}", ok)
+        trace.require_filled(f"a check of {field.name}", view_of(ok).buffer)
 
 
 def _expand(trace: Trace, declaration: Declaration, key: Tensor, shared: bool) -> Step:
@@ -81,7 +81,7 @@ def algorithm(
     outputs = [_output(trace, size) for size in declaration.output_sizes(sizes)]
     step(*inputs, *outputs)
     for field, rows in zip(declaration.outputs, outputs, strict=True):
-        trace.require_filled(field.name, rows)
+        trace.require_filled(field.name, view_of(rows).buffer)
     if mode.prepared:
         _read_prepared(trace, declaration, expansion, layouts[0][0])
 
@@ -91,7 +91,7 @@ def checks(trace: Trace, field: Field, layout: Layout) -> None:
     rows = _input(trace, Scope.ROW, layout)
     for check in field.checks:
         check.step(rows, ok := _output(trace, None))
-        trace.require_filled(f"a check of {field.name}", ok)
+        trace.require_filled(f"a check of {field.name}", view_of(ok).buffer)
 
 
 # A prepared key is one row of bytes: the key itself, and then each buffer of its expansion that the
@@ -146,7 +146,9 @@ def preparation(trace: Trace, declaration: Declaration, alignment: int) -> int:
 
     # The step is traced only to learn what it reads of the expansion.
     kept, trace.kind = len(trace.launches), StepKind.KERNEL
-    sizes = [each.size if isinstance(each.size, int) else 0 for each in declaration.inputs]
+    sizes = [
+        each.size if isinstance(each.size, int) else each.min_size for each in declaration.inputs
+    ]
     rows = [_input(trace, Scope.ROW, (size, ALIGNMENT)) for size in sizes[1:]]
     rows += [_output(trace, size) for size in declaration.output_sizes(sizes)]
     step(*rows)
@@ -156,6 +158,7 @@ def preparation(trace: Trace, declaration: Declaration, alignment: int) -> int:
     trace.kind = StepKind.KEY_KERNEL
     prepared = view_of(trace.argument(Scope.KEY, (size,), is_output=True))
     for b, start in {view_of(key).buffer: 0, **columns}.items():
+        trace.require_filled("an expanded key", b)
         source = View(b, 0, torch.uint8, (trace.buffers[b].row_bytes,), (1,))
         target = source._replace(buffer=prepared.buffer, offset=start)
         trace.launches.append(Launch(trace.kind, "concat", [target], [source]))

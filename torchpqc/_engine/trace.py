@@ -222,9 +222,9 @@ class Trace(Workspace):
             buffer.written |= view.mask()
         self.launches.append(Launch(self.kind, work, written, read, params or {}, method))
 
-    def require_filled(self, name: str, rows: Any) -> None:
+    def require_filled(self, name: str, index: int) -> None:
         """A result that the composition forgot would be whatever its memory held before."""
-        buffer = self.buffers[rows.buffer]
+        buffer = self.buffers[index]
         if (count := buffer.written.bit_count()) < buffer.row_bytes:
             raise ValueError(
                 f"{name}: expected the composition to write {buffer.row_bytes} bytes of each row, "

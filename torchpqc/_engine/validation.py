@@ -31,6 +31,11 @@ def joint_batch(
         # The length of a prepared key is known only to its plan, which checks it.
         if field.size not in (None, shape[-1]) and not (mode.prepared and field.role is Role.KEY):
             require_size(declaration.scheme, field, shape)
+        if field.size is None and shape[-1] < field.min_size:
+            raise ValueError(
+                f"{field.name}: expected at least {field.min_size} bytes a row for "
+                f"{declaration.scheme}, got {shape[-1]}"
+            )
         if tensor is not tensors[0] and tensor.device != tensors[0].device:
             raise ValueError(
                 f"{field.name}: expected a tensor on {tensors[0].device}, like "

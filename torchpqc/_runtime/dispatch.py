@@ -1,16 +1,18 @@
 """When a call may skip torch's dispatcher, which costs as much as several launches.
 
-The tests below list what is known to be harmless, and not what is known to trace. A tracer or a
-kind of tensor that torch adds later therefore gets the registered op, and cannot miss a draw.
+The masks below list what is known to be harmless, and not what is known to trace. A mode or a kind
+of tensor that torch adds later therefore gets the registered op.
 """
 
 import functools
+import traceback
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
+from torch.fx import _symbolic_trace
 
 
 def _all_keys_but(*names: str) -> int:
@@ -30,7 +32,7 @@ def can_skip(values: Iterable[object], *, even_if_watched: bool = False) -> bool
 
     The profiler only watches an op, and so does a function mode such as a default device.
     """
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or _symbolic_trace._is_fx_tracing_flag:
         return False
     if torch._C._dispatch_tls_local_include_set().raw_repr() & _MODE_KEYS:
         return False  # A dispatch mode, vmap, functionalization or torch.jit.trace is at work.
@@ -39,6 +41,19 @@ def can_skip(values: Iterable[object], *, even_if_watched: bool = False) -> bool
             return False
     watched = torch._C._is_torch_function_mode_enabled() or torch._C._autograd._profiler_enabled()
     return even_if_watched or not watched
+
+
+def is_traced_blindly() -> bool:
+    """Whether this thread is in torch.fx.symbolic_trace, which keeps any real result as a constant.
+
+    Tracers that are built on it, such as make_fx, see each op through a dispatch mode.
+    """
+    if torch.compiler.is_compiling() or not _symbolic_trace._is_fx_tracing_flag:
+        return False
+    if torch._C._dispatch_tls_local_include_set().raw_repr() & _MODE_KEYS:
+        return False
+    tracing = _symbolic_trace.Tracer.trace.__code__  # The flag is that of all threads.
+    return any(frame.f_code is tracing for frame, _ in traceback.walk_stack(None))
 
 
 def is_dtensor(value: object) -> bool:

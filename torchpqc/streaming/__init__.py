@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from .._engine import jobs, refusals, validation
 from .._engine.declaration import Role
@@ -74,7 +74,7 @@ def stream(
     After an error in the work, `out` holds zeros.
     """
     (kem, name), device = _identify(operation), working_device(device)
-    checked = unchecked = OPERATIONS[name]
+    checked = OPERATIONS[name]
     if len(inputs) != len(checked.inputs):
         expected = " and ".join(field.name for field in checked.inputs) or "no tensors, and batch="
         raise TypeError(f"{name}: expected {expected} by position, got {len(inputs)} arguments")
@@ -92,12 +92,11 @@ def stream(
     shapes: Any = operation(
         *tree_map(outline, inputs), **options, **({} if inputs else {"device": "meta"})
     )
-    tensors = tree_leaves(inputs)
+    tensors, structure = tree_flatten(inputs)
     outputs = _outputs(out, as_tuple(shapes), tensors)
     batch = tuple(outputs[0].shape[:-1])
     if inputs and checked.inputs[0].role is Role.KEY:
         checked = keyed_operation(name, inputs[0], options.get("check", True))
-        unchecked = keyed_operation(name, inputs[0], False)
 
     # The verdicts travel as more results, since waiting for each piece's would stall the rest.
     declaration = checked.declare(kem.name)
@@ -107,9 +106,14 @@ def stream(
         jobs.require_valid(declaration, checked.mode, tensors)
 
     def compute(parts: Sequence[Tensor], rows: Shape) -> Sequence[Tensor]:
-        oks = [jobs.check(field, parts[i]).expand(rows) for i, field in fields]
+        """It goes through the KEM's own methods, which a subclass may have overridden."""
+        arguments = tree_unflatten(parts, structure)
+        given: dict[str, Any] = {"check": False} if declaration.has_key else {}
+        if checked.mode.draws:
+            given |= {"batch": rows} if parts else {"batch": rows, "device": device}
+        oks = [getattr(kem, f"check_{f.name}")(arguments[i]).expand(rows) for i, f in fields]
         oks = [ok.contiguous().view(torch.uint8).unsqueeze(-1) for ok in oks]
-        return *as_tuple(unchecked(kem.name, *parts, batch=rows, device=device)), *oks
+        return *as_tuple(operation(*arguments, **given)), *oks
 
     try:
         staging.run(list(map(unexpanded, tensors)), compute, [*outputs, *verdicts], device)
