@@ -1,6 +1,6 @@
-"""A two-class timing test of decapsulation under one key, by Welch's t.
+"""A two-class timing test of decapsulation under one key, and of X25519's scalar, by Welch's t.
 
-Each measurement decapsulates a batch whose rows are all of one class, picked at random. A mask
+Each measurement takes a batch whose rows are all of one class, picked at random. A mask
 blends the two classes into one buffer, so that only the bytes differ. Selecting with torch.where
 will not do: it shows a difference even between two copies of the same bytes. The control adds a
 table read at addresses that depend on whether a row was rejected, and must be caught.
@@ -14,7 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchpqc import KEM
+from torchpqc import KEM, ops
+from torchpqc.families import SCHEMES, hybrid
 
 from . import clock
 from .options import Options
@@ -86,14 +87,31 @@ def _of_scheme(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
         yield Figure(kem.name, f"{name}, leaky control", batch, t, "t")
 
 
+def _of_curve(device: torch.device, batch: int) -> Iterator[Figure]:
+    """Under one key the scalar never changes, so here it is the scalar that is zero or random."""
+    random = random_bytes(_POOL * batch, 32, device).view(_POOL, batch, 32)
+    staged, point = random[0].clone(), random_bytes(batch, 32, device)
+    calls = {
+        "x25519, thread": lambda: ops.x25519(staged, point, method="thread"),
+        "x25519, warp": lambda: ops.x25519(staged, point, method="warp"),
+        "x25519_base, thread": lambda: ops.x25519_base(staged, method="thread"),
+    }
+    for name, call in calls.items():
+        t = _test(call, staged, (torch.zeros_like(random), random), MEASUREMENTS)
+        yield Figure(name, "fixed or random", batch, t, "t")
+
+
 def decapsulation(options: Options) -> Iterator[Figure]:
-    for kem in options.kems(EACH_FAMILY) * options.wants("decapsulate"):
+    kems = options.kems(EACH_FAMILY) * options.wants("decapsulate")
+    for kem in kems:
         fitting = (
             1
             << (_BATCH_BYTES // max(kem.public_key_bytes, kem.ciphertext_bytes) or 1).bit_length()
             - 1
         )
         yield from _of_scheme(kem, options.device, options.batch or min(fitting, _MAX_ROWS))
+    if any(isinstance(SCHEMES[kem.name], hybrid.Hybrid) for kem in kems):
+        yield from _of_curve(options.device, options.batch or _MAX_ROWS)
 
 
 def faults(figures: list[Figure]) -> list[str]:

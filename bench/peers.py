@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from cryptography.hazmat.primitives.asymmetric import mlkem
+from cryptography.hazmat.primitives.asymmetric import mlkem, x25519
 
 import torchpqc
 
@@ -61,9 +61,29 @@ def _workloads(
     ]
 
 
+def _tls_group(batch: int) -> list[Workload]:
+    """X25519MLKEM768 from its two halves, which is all that `cryptography` has of it."""
+
+    def encapsulate(pk: Any) -> tuple[bytes, bytes]:
+        (ss, ct), ephemeral = pk[0].encapsulate(), x25519.X25519PrivateKey.generate()
+        return ss + ephemeral.exchange(pk[1]), ct + ephemeral.public_key().public_bytes_raw()
+
+    def decapsulate(sk: Any, ct: bytes) -> bytes:
+        point = x25519.X25519PublicKey.from_public_bytes(ct[-32:])
+        return b"".join((sk[0].decapsulate(ct[:-32]), sk[1].exchange(point)))
+
+    return _workloads(
+        batch,
+        lambda: (mlkem.MLKEM768PrivateKey.generate(), x25519.X25519PrivateKey.generate()),
+        lambda sk: ([half.public_key() for half in sk], sk),
+        encapsulate,
+        decapsulate,
+    )
+
+
 def peers(scheme: str, batch: int) -> dict[str, list[Workload]]:
     """By package, for those that have the scheme."""
-    found = {}
+    found = {"cryptography": _tls_group(batch)} if scheme == "X25519MLKEM768" else {}
     if private := getattr(mlkem, f"{scheme.replace('-', '')}PrivateKey", None):
         found["cryptography"] = _workloads(
             batch,

@@ -38,6 +38,11 @@ SIZES = {
         Case("kpke_encrypt", i16(3, 3, 256), u8(1152), u8(32), u8(3, 128), u8(4, 128), 3),
         Case("kpke_decrypt", u8(1152), u8(1088), 3),
     ],
+    "X-Wing": [
+        Case("x25519", u8(32), u8(32)),
+        Case("x25519_base", u8(32)),
+        Case("has_large_order", u8(32)),
+    ],
     "Saber": [
         Case("shake128", u8(32), length=3744),
         Case("tmvp", i16(3, 3, 256), i16(3, 256), 13),

@@ -19,10 +19,10 @@ from torchpqc._runtime.settings import Settings, Using
 from . import clock, memory
 from .options import Options
 from .results import Figure
-from .workloads import EACH_FAMILY, Workload, Workloads, random_bytes
+from .workloads import EACH_FAMILY, SHORT_ROWS, Workload, Workloads, random_bytes
 
 _CALLS = {"cuda": 200, "cpu": 6}  # In one timed stretch.
-_PREPARED = [*EACH_FAMILY[:4], "FrodoKEM-976-SHAKE"]
+_PREPARED = [*SHORT_ROWS, "X-Wing", "Classic-McEliece-348864f", "FrodoKEM-976-SHAKE"]
 
 
 def _in_turns(works: Sequence[Workload], calls: int) -> list[float]:

@@ -14,9 +14,8 @@ from . import ceilings, clock, memory
 from .options import Options
 from .peers import peers
 from .results import Figure
-from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads
+from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, SHORT_ROWS, Workload, Workloads
 
-_TYPICAL = EACH_FAMILY[:3]  # Those with short rows.
 _MAX_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
 # They take a row at a time, so few rows only help them: their keys stay in cache.
 _PEER_ROWS, _PEER_BYTES = 16, 2**18
@@ -73,7 +72,7 @@ def throughput(options: Options) -> Iterator[Figure]:
 
 
 def batches(options: Options) -> Iterator[Figure]:
-    for kem in options.kems(_TYPICAL):
+    for kem in options.kems(SHORT_ROWS):
         workloads = Workloads(kem, options.device)
         for name in filter(options.wants, OWN_KEYS):
             most = options.batch or workloads.most_rows(name, options.rows(262_144, 16_384))
@@ -109,14 +108,15 @@ def _threads(count: int) -> Iterator[None]:
 
 def against_peers(options: Options) -> Iterator[Figure]:
     """Own keys on the GPU, on all CPU threads and on one, and other libraries on one."""
-    threads = torch.get_num_threads()
-    places = [(label, device, threads) for label, device in options.devices().items()]
-    places += [("CPU, 1 thread", torch.device("cpu"), 1)] * (threads > 1)
-    for kem in options.kems(EACH_FAMILY[:5]):
-        on = {device: Workloads(kem, device) for _, device, _ in places}
-        for label, device, count in places:
-            most = options.rows(262_144, 1024 * count, device)
-            with _threads(count):
+    threads, cpu = torch.get_num_threads(), torch.device("cpu")
+    places = [(label, device, threads, "native") for label, device in options.devices().items()]
+    places += [("CPU, 1 thread", cpu, 1, "native")] * (threads > 1)
+    places += [("CPU, 1 thread, AVX2", cpu, 1, "avx2")] * ("avx512" in ops.methods(cpu))
+    for kem in options.kems(EACH_FAMILY[:-1]):
+        on = {device: Workloads(kem, device) for _, device, _, _ in places}
+        for label, device, count, method in places:
+            most = options.rows(262_144, 2048 * count, device)
+            with _threads(count), ops.use_method(method):
                 for name in filter(options.wants, OWN_KEYS):
                     work = (on[device] if options.batch else on[device].saturating)(name, most)
                     yield work.rate(f"{kem.name}, {label}")

@@ -17,12 +17,14 @@ from .results import Figure
 
 EACH_FAMILY = [
     "ML-KEM-768",
+    "X25519MLKEM768",
     "Saber",
     "HQC-1-v5.1",
     "Classic-McEliece-348864f",
     "FrodoKEM-640-SHAKE",
     "LWE-1024",
 ]
+SHORT_ROWS = EACH_FAMILY[:4]
 OWN_KEYS = ("keygen", "encapsulate", "decapsulate")
 ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
 

@@ -1,7 +1,8 @@
-"""A gateway that answers ML-KEM key shares in batches, within a latency budget.
+"""A gateway that answers X25519MLKEM768 key shares in batches, within a latency budget.
 
 A client sends a public key, and gets a ciphertext and proof that the gateway has the same secret.
-Nobody is authenticated here: a real protocol, such as TLS, adds that.
+The group's secret is safe to use only once it is hashed with both shares, as TLS does and as
+`proof` does here. Nobody is authenticated: a real protocol adds that.
 
 Needs `cryptography`, for the clients.
 """
@@ -12,10 +13,11 @@ from contextlib import closing, suppress
 
 import torch
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 import torchpqc
 
-KEM = torchpqc.kem("ML-KEM-768")
+KEM = torchpqc.kem("X25519MLKEM768")
 HOST = "127.0.0.1"
 
 Answer = tuple[bytes, bytes] | None  # A secret and its ciphertext, or None for a bad key.
@@ -83,12 +85,14 @@ async def request(port: int, share: bytes, *, stall: bool = False) -> bytes:
 
 async def client(port: int) -> bool:
     """Whether an exchange succeeds. The client's side is all `cryptography`."""
-    key = MLKEM768PrivateKey.generate()
-    share = key.public_key().public_bytes_raw()
+    lattice, curve = MLKEM768PrivateKey.generate(), X25519PrivateKey.generate()
+    share = lattice.public_key().public_bytes_raw() + curve.public_key().public_bytes_raw()
     if not (reply := await request(port, share)):
         return False
     ciphertext, received = reply[:-32], reply[-32:]
-    return hmac.compare_digest(received, proof(key.decapsulate(ciphertext), share, ciphertext))
+    point = X25519PublicKey.from_public_bytes(ciphertext[-32:])
+    secret = lattice.decapsulate(ciphertext[:-32]) + curve.exchange(point)
+    return hmac.compare_digest(received, proof(secret, share, ciphertext))
 
 
 async def main(device: str, clients: int = 200) -> None:
@@ -100,13 +104,14 @@ async def main(device: str, clients: int = 200) -> None:
         batches = tasks.create_task(gateway.run_batches())
         replies = asyncio.gather(
             request(port, b"\xff" * KEM.public_key_bytes),  # Fails the modulus check.
+            request(port, bytes(KEM.public_key_bytes)),  # Its point has low order.
             request(port, b"too short"),
             request(port, b"too slow", stall=True),
         )
         agreed = await asyncio.gather(*(client(port) for _ in range(clients)))
         refused = (await replies).count(b"")
         batches.cancel()
-    print(f"{sum(agreed)} of {clients} clients agreed on a secret, {refused} of 3 bad ones refused")
+    print(f"{sum(agreed)} of {clients} clients agreed on a secret, {refused} of 4 bad ones refused")
     print(f"batches on {device}: {gateway.batch_sizes}")
 
 

@@ -182,7 +182,7 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
 
     for kem in scope.kems(EACH_FAMILY):
         pk, sk = kem.keygen(2, device=scope.device)
-        ct, inner = kem.encapsulate(pk).ciphertext, kem.hazmat
+        ct = kem.encapsulate(pk).ciphertext
         valid = {
             "public_key": pk,
             "secret_key": sk,
@@ -190,19 +190,20 @@ def wrong_calls(scope: Scope) -> Iterator[Outcome]:
             "scheme": kem.name,
             "batch": [2],
         }
-        valid |= {
-            "message": scope.bytes(2, inner.message_bytes),
-            "coins": scope.bytes(2, inner.coins_bytes),
-        }
+        inner = getattr(kem, "hazmat", None)
+        valid["message"] = scope.bytes(2, inner.message_bytes if inner else 1)
+        valid["coins"] = scope.bytes(2, inner.coins_bytes if inner else 1)
         prepared = {
             "public_key": OPERATIONS["prepare_public_key"](kem.name, pk),
             "secret_key": OPERATIONS["prepare_secret_key"](kem.name, sk),
         }
         for name, operation in OPERATIONS.items():
+            if name.startswith("hazmat") and not inner:
+                continue
             size = kem.keygen_seed_bytes if "keygen" in name else kem.encapsulation_seed_bytes
             valid["seed"] = scope.bytes(2, size)
             valid["ciphertext"] = (
-                ct[:, : inner.ciphertext_bytes] if name == "hazmat_decrypt" else ct
+                ct[:, : inner.ciphertext_bytes] if inner and name == "hazmat_decrypt" else ct
             )
             given = valid | prepared if operation.mode.prepared else valid
             args = tuple(given[each.name] for each in operation.op._schema.arguments)

@@ -141,10 +141,9 @@ def _drawing(seeds: Tensor, call: Callable[[], Any]) -> Any:
 
 
 def _probe(scope: Scope, kem: KEM) -> Outcome:
-    rows, hazmat = 5 if kem.ciphertext_bytes < 2**22 else 1, kem.hazmat
+    rows = 5 if kem.ciphertext_bytes < 2**22 else 1
     key_seed = scope.bytes(rows, kem.keygen_seed_bytes)
     seed, other = (scope.bytes(rows, kem.encapsulation_seed_bytes) for _ in range(2))
-    message, coins = (scope.bytes(rows, n) for n in (hazmat.message_bytes, hazmat.coins_bytes))
     pk, sk = kem.keygen_from_seed(key_seed)
     ct, shared_ct = (kem.encapsulate_from_seed(key, seed).ciphertext for key in (pk, pk[:1]))
     prepared = kem.prepare_secret_key(sk)
@@ -158,13 +157,19 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
         lambda: kem.decapsulate(prepared, ct),
     ]
     lesser: list[Callable[[], Any]] = [  # These may have no secret scratch at all.
-        lambda: hazmat.encrypt(pk, message, coins),
-        lambda: hazmat.decrypt(sk, ct[:, : hazmat.ciphertext_bytes]),
         lambda: kem.check_secret_key(sk),
         lambda: kem.prepare_secret_key(sk)._rows,
     ]
+    given = [key_seed, seed]
+    if hazmat := getattr(kem, "hazmat", None):
+        message, coins = (scope.bytes(rows, n) for n in (hazmat.message_bytes, hazmat.coins_bytes))
+        given += [message, coins]
+        lesser += [
+            lambda: hazmat.encrypt(pk, message, coins),
+            lambda: hazmat.decrypt(sk, ct[:, : hazmat.ciphertext_bytes]),
+        ]
     # A secret is whatever these calls hold in memory that a stranger with the public keys does not.
-    marks = [_telling([key_seed, seed, message, coins])]
+    marks = [_telling(given)]
     for call in main + lesser:
         with _without_wiping() as written:
             call()

@@ -15,7 +15,7 @@ from torchpqc import ops, to_bytes
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("gateway", ["200 of 200 clients", "3 of 3 bad ones"]),
+        ("gateway", ["200 of 200 clients", "4 of 4 bad ones"]),
         ("wrap_checkpoint", ["10,000 envelopes", "has the weights: True"]),
         ("own_kem", ["agree on 50 batches"]),
     ],
@@ -43,12 +43,13 @@ def test_bad_clients_fail_alone_and_a_full_batch_does_not_wait(device):
     async def clients(port):
         _, stalled = await asyncio.open_connection(gateway.HOST, port)
         stalled.write(b"slow")
-        bad = [gateway.request(port, share) for share in (b"\xff" * 1184, b"short")]
-        results = await asyncio.gather(*bad, *(gateway.client(port) for _ in range(3)))
+        unreduced, low_order = b"\xff" * 1216, bytes(1216)
+        bad = [gateway.request(port, share) for share in (unreduced, low_order, b"short")]
+        results = await asyncio.gather(*bad, *(gateway.client(port) for _ in range(2)))
         stalled.close()
         return results
 
-    assert against(server, clients) == [b"", b"", True, True, True]
+    assert against(server, clients) == [b"", b"", b"", True, True]
     assert server.batch_sizes == [4]
 
 

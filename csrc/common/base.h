@@ -9,8 +9,11 @@
 // instruction set, and the linker must never share an out-of-line copy between those builds.
 #ifdef __CUDACC__
 #define TORCHPQC_SHARED __host__ __device__ __forceinline__
+// Before a constexpr template of such code, lets it take types that only a device can use.
+#define TORCHPQC_ALSO_FOR_DEVICE_TYPES _Pragma("nv_exec_check_disable")
 #else
 #define TORCHPQC_SHARED inline __attribute__((always_inline))
+#define TORCHPQC_ALSO_FOR_DEVICE_TYPES
 #endif
 
 // Hints for a loop of such code. The test host's build of the CUDA sources takes none.

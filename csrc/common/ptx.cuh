@@ -56,6 +56,41 @@ __device__ __forceinline__ uint32_t transpose_halves(uint32_t x) {
   return x;
 }
 
+// Arithmetic through the thread's carry flag. Each sets the flag, and with In it first adds the
+// flag, or for a difference subtracts it. Nothing else may come between the steps of a chain.
+template <bool In>
+__device__ __forceinline__ void add_carrying(uint32_t& r, uint32_t x) {
+  if constexpr (In) {
+    asm volatile("addc.cc.u32 %0, %0, %1;" : "+r"(r) : "r"(x));
+  } else {
+    asm volatile("add.cc.u32 %0, %0, %1;" : "+r"(r) : "r"(x));
+  }
+}
+
+template <bool In>
+__device__ __forceinline__ void subtract_borrowing(uint32_t& r, uint32_t x) {
+  if constexpr (In) {
+    asm volatile("subc.cc.u32 %0, %0, %1;" : "+r"(r) : "r"(x));
+  } else {
+    asm volatile("sub.cc.u32 %0, %0, %1;" : "+r"(r) : "r"(x));
+  }
+}
+
+// (low, high) += a b. ptxas joins the two halves into one wide multiplication.
+template <bool In>
+__device__ __forceinline__ void mad_carrying(uint32_t& low, uint32_t& high, uint32_t a,
+                                             uint32_t b) {
+  if constexpr (In) {
+    asm volatile("madc.lo.cc.u32 %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;"
+                 : "+r"(low), "+r"(high)
+                 : "r"(a), "r"(b));
+  } else {
+    asm volatile("mad.lo.cc.u32 %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;"
+                 : "+r"(low), "+r"(high)
+                 : "r"(a), "r"(b));
+  }
+}
+
 constexpr bool kHasClmad = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1303;
 
 // Adds the carry-less product of a and b to (low, high). Only where kHasClmad.

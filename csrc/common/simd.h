@@ -44,13 +44,21 @@ inline I16 mul_low(I16 a, I16 b) { return I16(U16(a) * U16(b)); }
 
 // mul_high: the top halves of the signed products.
 // mul_add_pairs: a[2i] * b[2i] + a[2i + 1] * b[2i + 1].
+// mul_wide: the whole products of the low 32 bits.
 #if defined(__AVX512BW__)
 inline I16 mul_high(I16 a, I16 b) { return I16(_mm512_mulhi_epi16(__m512i(a), __m512i(b))); }
 inline I32 mul_add_pairs(I16 a, I16 b) { return I32(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
+inline U64 mul_wide(U64 a, U64 b) {
+  return U64(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
+}
 #elif defined(__AVX2__)
 inline I16 mul_high(I16 a, I16 b) { return I16(_mm256_mulhi_epi16(__m256i(a), __m256i(b))); }
 inline I32 mul_add_pairs(I16 a, I16 b) { return I32(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+inline U64 mul_wide(U64 a, U64 b) { return U64(_mm256_mul_epu32(__m256i(a), __m256i(b))); }
 #else
+inline U64 mul_wide(U64 a, U64 b) {
+  return U64{uint64_t(uint32_t(a[0])) * uint32_t(b[0]), uint64_t(uint32_t(a[1])) * uint32_t(b[1])};
+}
 inline I32 mul_even(I16 a, I16 b) { return (I32(U32(a) << 16) >> 16) * (I32(U32(b) << 16) >> 16); }
 inline I32 mul_odd(I16 a, I16 b) { return (I32(a) >> 16) * (I32(b) >> 16); }
 inline I16 mul_high(I16 a, I16 b) {

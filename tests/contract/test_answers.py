@@ -71,7 +71,7 @@ def test_a_flipped_bit_gives_the_exact_rejection_secret_in_its_own_row(backend, 
     rows = zip(to_bytes(honest.secret_key), to_bytes(honest.ciphertext), strict=True)
     assert secrets == [reference.kem(kem.name).decapsulate(sk, ct) for sk, ct in rows]
     kept = [a == b for a, b in zip(secrets, to_bytes(honest.shared_secret), strict=True)]
-    assert kept == [False] * len(flips) + [True]
+    assert kept == [False] * (len(flips) - 1) + [FACTS[kem.name].ignores_top_bit, True]
 
 
 @every_scheme_and_quick_backend

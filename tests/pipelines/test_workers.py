@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 
 import torchpqc
 
-from ..support.schemes import SMALLEST, distinct, exchange
+from ..support.schemes import SMALLEST, distinct, exchange, has_hazmat
 
 
 class Exchanges(Dataset):
@@ -32,11 +32,13 @@ def test_a_kem_its_methods_and_its_results_pickle(kem):
     x = exchange(kem, 2)
     for same in (pickle.loads(pickle.dumps(kem)), copy.deepcopy(kem)):
         assert same == kem
-    send, hazmat = pickle.loads(pickle.dumps((kem.encapsulate_from_seed, kem.hazmat)))
+    send = pickle.loads(pickle.dumps(kem.encapsulate_from_seed))
     result = pickle.loads(pickle.dumps(send(x.public_key, x.seed)))
     assert torch.equal(result.shared_secret, x.shared_secret)
-    inner = x.secret_key, x.ciphertext[:, : hazmat.ciphertext_bytes]
-    assert torch.equal(hazmat.decrypt(*inner), kem.hazmat.decrypt(*inner))
+    if has_hazmat(kem):
+        hazmat = pickle.loads(pickle.dumps(kem.hazmat))
+        inner = x.secret_key, x.ciphertext[:, : hazmat.ciphertext_bytes]
+        assert torch.equal(hazmat.decrypt(*inner), kem.hazmat.decrypt(*inner))
 
 
 @pytest.fixture

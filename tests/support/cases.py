@@ -67,6 +67,9 @@ CASES = [
         for k, (n, _) in KPKE.items()
     ),
     *(Case("kpke_decrypt", u8(384 * k), u8(size), k) for k, (_, size) in KPKE.items()),
+    Case("x25519", u8(32), u8(32)),
+    Case("x25519_base", u8(32)),
+    Case("has_large_order", u8(32)),
     Case("tmvp", i16(2, 2, 256), i16(2, 256), 13),
     Case("tmvp", i16(1, 3, 256), i16(3, 256), 16),
     Case("tmvp", i16(1, 5, 256), i16(1, 256), 1, transposed=True),

@@ -33,3 +33,8 @@ def run_every_kernel(methods=(), cases=CASES, device="cpu", rows=2):
         rows = torchpqc.fill_random_(torch.empty(size, dtype=torch.uint8, device=device))
         native.launch("constant", [rows], params={"bytes": range(size)})
         native.launch("wipe", [rows])
+    limbs, out = torch.ones(2, 10, dtype=torch.int32, device=device), rows.new_empty(2, 32)
+    for method in ("thread", "warp"):
+        native.launch(
+            "x25519_field_step", [out], [limbs] * 2, {"operation": "chain", "method": method}
+        )

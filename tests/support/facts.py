@@ -18,6 +18,7 @@ class Facts(NamedTuple):
     salt_bytes: int = 0  # The end of the encapsulation seed, if that is drawn by itself.
     header: str = ""  # If given, `all` is of a whole file that starts so.
     code: tuple = ()  # The n and t of a scheme whose official code draws attempts, not a seed.
+    ignores_top_bit: bool = False  # Whether the secret is the same if the ciphertext's last flips.
     slow: bool = False  # Whether most tests take it only with --slow.
     huge: bool = False  # Whether only a GPU is quick enough for it.
 
@@ -41,6 +42,23 @@ def module_lattice(k, family, first, all):
     return Facts(
         family, ("kpke_keygen", "prf"), sizes, "standard", (64,), (u,), spoilers, first, all
     )
+
+
+def zero_the_point(rows):
+    rows[..., -32:] = 0
+
+
+def change_hash_before_scalar(secret_key):
+    change_stored_hash(secret_key[..., :-32])
+
+
+def with_x25519(status, secret_key, shared_secret, seed, first, all):
+    spoilers = {"public_key": overflow_coefficient, "ciphertext": zero_the_point}
+    if secret_key > 32:
+        spoilers["secret_key"] = change_hash_before_scalar
+    sizes, used = (1216, secret_key, 1120, shared_secret), ("kpke_keygen", "prf", "x25519")
+    facts = Facts("hybrid", used, sizes, status, (seed,), (960, 1088), spoilers, first, all)
+    return facts._replace(ignores_top_bit=shared_secret > 32)
 
 
 def rounding(family, sizes, first, all):
@@ -96,6 +114,7 @@ def plain_lwe(n, bits, first):
 
 
 # LWE's digests are torchpqc's own: the CPU and the GPU agree on all, and the reference up to 4096.
+# So are the hybrids', from the reference. test_hybrid.py has those that others agree on.
 # HQC's digests are of its team's files. The rest are those that liboqs publishes or published.
 # Saber's of all records are from its team's files, and Sable's from its authors' code,
 # github.com/josebmera/scabbard at 4b2b5de.
@@ -135,6 +154,22 @@ SHIPPED = {
         "kyber",
         "5afcf2a568ad32d49b55105b032af1850f03f3888ff9e2a72f4059c58e968f60",
         "b72b97eb9270d76f2c7a8a0b03022c81c879af9e247abff52405127d77dd3a46",
+    ),
+    "X25519MLKEM768": with_x25519(
+        "standard",
+        2432,
+        64,
+        96,
+        "b47e16a0a0ce0ee1ecb4ac0e3457a5f98324117635aa308e5dbf717a2db56a67",
+        "5f65c2a1ed088224b1665ef39dc63063b197ccafa77de14beca9f903d2077a96",
+    ),
+    "X-Wing": with_x25519(
+        "pre-standard",
+        32,
+        32,
+        32,
+        "b3bc423e2aea12aca26395428d99a6449a6104fa4f0213f36130163a076e398e",
+        "3c683ad5ee76c03913cf07f6e13de1adc7c9d13cc8d16e9490b0ce262d032dca",
     ),
     "LightSaber": rounding(
         "saber",

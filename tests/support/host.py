@@ -185,7 +185,9 @@ class Host:
         replies = [self.call(kernel, outputs, inputs, params, backend) for backend in backends]
         unusable, results = replies[0]
         if not unusable:
-            if not all(map(torch.equal, results, replies[-1][1])):
+            # X25519's last output is its work area, which a warp leaves as it was.
+            compared = results[:-1] if kernel == "x25519" else results
+            if not all(map(torch.equal, compared, replies[-1][1])):
                 raise KernelFaultError(f"{kernel}: the result depends on the order of the threads")
             for out, result in zip(outputs, results, strict=True):
                 out.copy_(result)

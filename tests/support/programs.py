@@ -5,7 +5,14 @@ import torch
 import torchpqc
 
 from .cases import BY_OP
-from .schemes import exchange, seeded
+from .schemes import exchange, has_hazmat, seeded
+
+
+def inner_results(kem, pk, sk, message, coins):
+    if not has_hazmat(kem):
+        return []
+    inner = kem.hazmat.encrypt(pk, message, coins if kem.hazmat.coins_bytes else None)
+    return [inner, kem.hazmat.decrypt(sk, inner)]
 
 
 class KemProgram(torch.nn.Module):
@@ -18,7 +25,7 @@ class KemProgram(torch.nn.Module):
     def inputs(self, rows, device="cpu"):
         kem = torchpqc.kem(self.name)
         x = exchange(kem, rows, device=device)
-        sizes = (kem.hazmat.message_bytes, kem.hazmat.coins_bytes)
+        sizes = (kem.hazmat.message_bytes, kem.hazmat.coins_bytes) if has_hazmat(kem) else (0, 0)
         one = exchange(kem, device=device)
         inner = [seeded((rows,), size, device) for size in sizes]
         return x.keygen_seed, x.seed, *inner, one.public_key, one.secret_key
@@ -27,8 +34,7 @@ class KemProgram(torch.nn.Module):
         kem, rows, device = torchpqc.kem(self.name), seed.shape[0], seed.device
         pk, sk = kem.keygen_from_seed(keygen_seed)
         ss, ct = kem.encapsulate_from_seed(pk, seed)
-        inner = kem.hazmat.encrypt(pk, message, coins if kem.hazmat.coins_bytes else None)
-        fixed = [pk, sk, ss, ct, inner, kem.hazmat.decrypt(sk, inner)]
+        fixed = [pk, sk, ss, ct, *inner_results(kem, pk, sk, message, coins)]
         fixed += [kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)]
 
         keys = kem.keygen(rows, device=device)
@@ -47,10 +53,9 @@ class KemProgram(torch.nn.Module):
         """Compares with plain calls, and returns the draws."""
         kem, (fixed, pairs, drawn) = torchpqc.kem(self.name), results
         x = exchange(kem, len(inputs[0]), device=inputs[0].device)
-        inner = kem.hazmat.encrypt(x.public_key, *inputs[2:4])
-        expected = [*x[2:], inner, kem.hazmat.decrypt(x.secret_key, inner)]
+        expected = [*x[2:], *inner_results(kem, x.public_key, x.secret_key, *inputs[2:4])]
         assert all(map(torch.equal, fixed, expected))
-        assert [ok.tolist() for ok in fixed[6:]] == [[True] * len(inner)] * 3
+        assert [ok.tolist() for ok in fixed[-3:]] == [[True] * len(x.seed)] * 3
         assert all(torch.equal(*pair) for pair in pairs)
         return torch.cat([rows[:, :16] for rows in drawn]).cpu()
 

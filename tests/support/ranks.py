@@ -21,7 +21,7 @@ from native_build import ROOT
 from torchpqc._engine import distributed, jobs
 
 from .facts import FACTS
-from .schemes import SMALLEST, Exchange, distinct, exchange, seeded
+from .schemes import SMALLEST, Exchange, distinct, exchange, has_hazmat, seeded
 
 KEM = torchpqc.kem("ML-KEM-768")
 SCENARIOS = []
@@ -89,6 +89,8 @@ def every_family_gives_the_plain_bytes(mesh):
         assert equal(kem.decapsulate(sk, ct), x.shared_secret)
         for ok in (kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)):
             assert equal(ok, torch.ones(3, dtype=torch.bool))
+        if not has_hazmat(kem):
+            continue
         inner = [x.public_key, seeded((3,), kem.hazmat.message_bytes)]
         inner += [seeded((3,), kem.hazmat.coins_bytes)] if kem.hazmat.coins_bytes else []
         c = kem.hazmat.encrypt(*(placed(tensor, mesh, Shard(0)) for tensor in inner))
@@ -129,6 +131,9 @@ def prepared_keys_keep_their_placements(mesh):
     ss, ct = KEM.encapsulate(one, batch=7)
     assert ct.placements == (Shard(0),)
     assert equal(ss, KEM.decapsulate(x.secret_key[0], whole(ct)))
+    assert equal(KEM.decapsulate(sk[:, None], d.ciphertext[:, None]), x.shared_secret[:, None])
+    with pytest.raises(ValueError, match="would send the keys to every rank"):
+        sk[0]
     sk.zero_()
     assert not sk._rows.to_local().any()
 

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from .trace import Launch, View
 
+# Kernels that take this many times as long as most, for a small batch.
+_LONG: dict[object, int] = {"x25519": 10}
+
 
 class Placement(NamedTuple):
     stream: int
@@ -29,6 +32,7 @@ def place(launches: Sequence[Launch], streams: int) -> tuple[list[Placement], li
     """Also returns the launches that stream 0, the caller's, must await at the end."""
     if streams == 1:
         return [Placement(0, [])] * len(launches), []
+    weights = [_LONG.get(launch.work, 1) for launch in launches]
     placements: list[Placement] = []
     done_with: list[set[int]] = []  # For each launch, those that are complete when it is.
     done_in: list[set[int]] = [set() for _ in range(streams)]  # The same for each stream so far.
@@ -44,9 +48,11 @@ def place(launches: Sequence[Launch], streams: int) -> tuple[list[Placement], li
     for i, launch in enumerate(launches):
         needs = [j for j in reversed(range(i)) if _must_follow(launch, launches[j])]
         ancestors = set[int]().union(*(done_with[j] for j in needs))
-        # The stream that adds the least needless waiting, and then the one that is furthest on.
-        costs = [(len(done - ancestors), -len(done)) for done in done_in]
-        stream = costs.index(min(costs))
+        delays = [sum(weights[j] for j in done - ancestors) for done in done_in]
+        if free := [n for n in range(streams) if not delays[n]]:
+            stream = max(free, key=lambda n: len(done_in[n]))  # It has the least to await.
+        else:  # Of those with the least needless waiting, the last: long chains are started first.
+            stream = min(reversed(range(streams)), key=delays.__getitem__)
         placements.append(Placement(stream, awaiting(stream, needs)))
         done_in[stream].add(i)
         done_with.append(set(done_in[stream]))

@@ -2,12 +2,12 @@
 
 import difflib
 
-from . import frodo, hqc, lwe, mceliece, mlkem, saber
+from . import frodo, hqc, hybrid, lwe, mceliece, mlkem, saber
 from .scheme import Scheme
 
 SCHEMES: dict[str, Scheme] = {
     scheme.name: scheme
-    for family in (mlkem, saber, hqc, mceliece, frodo, lwe)
+    for family in (mlkem, hybrid, saber, hqc, mceliece, frodo, lwe)
     for scheme in family.SCHEMES
 }
 
@@ -22,10 +22,11 @@ def named(name: str) -> Scheme:
         raise TypeError(f"name: expected a str, got {type(name).__name__}")
     if name in SCHEMES:
         return SCHEMES[name]
-    names = {_plain(each): each for each in SCHEMES}
+    names = {_plain(each): s.name for s in SCHEMES.values() for each in (s.name, *s.aliases)}
     if _plain(name) in names:
         return SCHEMES[names[_plain(name)]]
     near = [names[match] for match in difflib.get_close_matches(_plain(name[:64]), names)]
-    advice = hqc.advice(_plain(name)) or (near and f"Did you mean {' or '.join(near)}?")
+    advice = hybrid.advice(_plain(name)) or hqc.advice(_plain(name))
+    advice = advice or (f"Did you mean {' or '.join(near)}?" if near else None)
     hint = f". {advice}" if advice else ""
     raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")

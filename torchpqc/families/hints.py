@@ -22,8 +22,9 @@ def size_hint(scheme: Scheme, field: str, expected: int, shape: Sequence[int]) -
         return f"{hint} It is also {_SEED_SIZE}" if seeded else hint
     if got == scheme.keygen_seed_bytes:
         return f"That is {_SEED_SIZE}"
-    if others := [other.name for other in SCHEMES.values() if got == other.size(field)]:
-        return f"That size belongs to {' or '.join(others)}"
+    if others := [other for other in SCHEMES.values() if got == other.size(field)]:
+        hint = f"That size belongs to {' or '.join(other.name for other in others)}"
+        return ". ".join([hint, *{other.caveat for other in others if other.caveat}])
     if expected in shape:
         return "The bytes must be the last dimension"
     if 0 < expected < got and got % expected == 0:

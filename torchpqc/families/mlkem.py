@@ -7,7 +7,7 @@ from .._engine.declaration import Check, Step
 from ..ops import fused
 from ..ops.kpke import PARAMS
 from .lattice import G, H, ModuleLattice, Round3
-from .rows import split
+from .rows import secret_rows, split
 
 
 def J(*parts: Tensor, out: Tensor | None = None) -> Tensor:
@@ -25,17 +25,21 @@ class KPke(ModuleLattice):
         super().__init__(name, p.vector_bytes, p.vector_bytes, p.ciphertext_bytes)
 
     def keygen(self, seed: Tensor, ek: Tensor, dk: Tensor) -> None:
-        """Algorithms 13 and 16."""
+        """Algorithm 16."""
+        z = self.generate(seed, ek, split(dk, *self.secret_fields)[0])
+        self.complete_secret_key(dk, ek, z)
+
+    def generate(self, seed: Tensor, ek: Tensor, s_hat: Tensor) -> Tensor:
+        """Algorithm 13, from the first half of a seed. Returns the second half, z."""
         p = self.p
         d, z = split(seed, 32, 32)
         t_hat, ek_rho = split(ek, p.vector_bytes, 32)
-        s_hat = split(dk, *self.secret_fields)[0]
         rho, sigma = G(d, suffix=self.seed_suffix)
         A_hat = ops.sample_uniform(rho, p.k)
         s_and_e = ops.prf(sigma, count=2 * p.k, length=64 * p.eta1)
         fused.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
         ops.concat(rho, out=ek_rho)
-        self.complete_secret_key(dk, ek, z)
+        return z
 
     def encrypt(self, ek: Tensor) -> Step:
         """Algorithm 14."""
@@ -56,7 +60,7 @@ class KPke(ModuleLattice):
 
     def decrypt(self, dk: Tensor) -> Step:
         """Algorithm 15."""
-        s_hat = split(dk, *self.secret_fields)[0]
+        s_hat = dk[..., : self.p.vector_bytes]
         return lambda c, m=None: fused.kpke_decrypt(s_hat, c, self.p.k, out=m)
 
 
@@ -92,9 +96,17 @@ class MlKem(KPke):
         return step
 
     def decapsulate(self, dk: Tensor) -> Step:
+        return self.decapsulate_under(*split(dk, *self.secret_fields))
+
+    def decapsulate_from_seed(self, seed: Tensor) -> Step:
+        """For a secret key that is kept as its seed."""
+        ek, s_hat = secret_rows(seed, self.public_key_bytes), secret_rows(seed, self.p.vector_bytes)
+        z = self.generate(seed, ek, s_hat)
+        return self.decapsulate_under(s_hat, ek, H(ek), z)
+
+    def decapsulate_under(self, s_hat: Tensor, ek: Tensor, h: Tensor, z: Tensor) -> Step:
         """Algorithm 18."""
-        _, ek, h, z = split(dk, *self.secret_fields)
-        decrypt, encrypt = self.decrypt(dk), self.encrypt(ek)
+        decrypt, encrypt = self.decrypt(s_hat), self.encrypt(ek)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:
             m = decrypt(c)

@@ -22,6 +22,8 @@ class Scheme(ABC):
     """
 
     name: str
+    aliases: tuple[str, ...] = ()  # Other names that `torchpqc.kem` takes.
+    caveat = ""  # What to tell someone who may have meant this scheme.
     status: Status
     public_key_bytes: int
     secret_key_bytes: int

@@ -8,6 +8,7 @@ from .._runtime.methods import methods, use_method
 from . import fused as fused  # Importing registers them.
 from .bytes import concat, equal, select_if_equal
 from .codes import rm_decode, rm_encode, rs_decode, rs_encode
+from .curve25519 import x25519, x25519_base
 from .encode import compress, decompress, is_reduced, pack, unpack
 from .gf2 import gf2_mul, gf2_mul_add, spare_bits_clear
 from .goppa import (
@@ -80,4 +81,6 @@ __all__ = [
     "tmvp",
     "unpack",
     "use_method",
+    "x25519",
+    "x25519_base",
 ]

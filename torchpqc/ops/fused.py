@@ -3,6 +3,7 @@
 They work like the public ones, but are no promise, so that the next fusion may change them.
 """
 
+from .curve25519 import has_large_order
 from .goppa import goppa_syndrome, goppa_weights, power_terms
 from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .permutations import swap_pivots
@@ -15,6 +16,7 @@ __all__ = [
     "frodo_matrix",
     "goppa_syndrome",
     "goppa_weights",
+    "has_large_order",
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",

@@ -4,7 +4,7 @@ It shares no code with the kernels, works on one row at a time, and is **not con
 give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
 """
 
-from . import frodo, hqc, lwe, mceliece, mlkem, saber
+from . import frodo, hqc, hybrid, lwe, mceliece, mlkem, saber
 from . import fused as fused
 from .codes import (
     fixed_weight,
@@ -18,6 +18,7 @@ from .codes import (
     sample_weight,
     spare_bits_clear,
 )
+from .curve25519 import x25519, x25519_base
 from .goppa import (
     additive_fft,
     additive_fft_transposed,
@@ -101,11 +102,14 @@ __all__ = [
     "syndrome",
     "tmvp",
     "unpack",
+    "x25519",
+    "x25519_base",
 ]
 
 
 _SCHEMES: dict[str, _Kem] = {
     **mlkem.SCHEMES,
+    **hybrid.SCHEMES,
     **saber.SCHEMES,
     **hqc.SCHEMES,
     **mceliece.SCHEMES,
@@ -117,7 +121,7 @@ _SCHEMES: dict[str, _Kem] = {
 def kem(name: str) -> _Kem:
     """The scheme of that name, with the deterministic methods of `torchpqc.KEM` on bytes."""
     for official, scheme in _SCHEMES.items():
-        if _letters(official) == _letters(name):
+        if _letters(name) in map(_letters, (official, *scheme.aliases)):
             return scheme
     raise ValueError(f"name: expected one of {', '.join(_SCHEMES)}, got {name!r}")
 

@@ -1,6 +1,7 @@
 """The references of the internal ops in `torchpqc.ops.fused`."""
 
 from .codes import sample_weight_pair
+from .curve25519 import has_large_order
 from .goppa import goppa_syndrome, goppa_weights, power_terms
 from .permutations import swap_pivots
 from .residues import frodo_matrix, lwe_decrypt, pack_noisy, residues_in_range, unpack_residues
@@ -17,6 +18,7 @@ __all__ = [
     "frodo_matrix",
     "goppa_syndrome",
     "goppa_weights",
+    "has_large_order",
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",

@@ -13,7 +13,8 @@ class Encryption(Protocol):
 class Kem(ABC):
     """No method raises on input that fails its check: all behave as with `check=False`."""
 
-    hazmat: Encryption
+    hazmat: Encryption  # A hybrid has none.
+    aliases: tuple[str, ...] = ()
 
     @abstractmethod
     def keygen_from_seed(self, seed: bytes) -> tuple[bytes, bytes]: ...

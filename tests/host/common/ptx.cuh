@@ -74,6 +74,28 @@ inline uint32_t transpose_halves(uint32_t x, emulator::Site site = emulator::Sit
   return at(2 * q) | uint32_t(at(2 * q + 1)) << 16;
 }
 
+// No barrier comes within a chain, so all fibers can share one flag.
+inline uint32_t carry_flag;
+
+template <bool In>
+inline void add_carrying(uint32_t& r, uint32_t x) {
+  const uint64_t sum = uint64_t(r) + x + (In ? carry_flag : 0);
+  r = sum, carry_flag = sum >> 32;
+}
+
+template <bool In>
+inline void subtract_borrowing(uint32_t& r, uint32_t x) {
+  const uint64_t difference = uint64_t(r) - x - (In ? carry_flag : 0);
+  r = difference, carry_flag = difference >> 63;
+}
+
+template <bool In>
+inline void mad_carrying(uint32_t& low, uint32_t& high, uint32_t a, uint32_t b) {
+  const uint64_t product = uint64_t(a) * b;
+  add_carrying<In>(low, product);
+  add_carrying<true>(high, product >> 32);
+}
+
 constexpr bool kHasClmad = true;
 
 inline void clmad(uint64_t& low, uint64_t& high, uint64_t a, uint64_t b) {
