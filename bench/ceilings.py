@@ -77,6 +77,8 @@ def demands(
         case "sponge", {"rate": rate, "head": head, "tail": tail}:
             message = len(head) + sum(part.shape[-1] for part in inputs) + len(tail)
             yield "Keccak", lines * (math.ceil(message / rate) + math.ceil(length / rate) - 1)
+        case "frodo_finish", {"rate": rate, "n": n}:
+            yield "Keccak", lines * (16 * n + outputs[1].shape[-1]) / rate
         case "random_rows", _:
             yield "Keccak", lines * math.ceil(length / 136)
         case "sample_uniform", _:

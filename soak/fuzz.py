@@ -62,12 +62,12 @@ def random_rows(scope: Scope) -> Iterator[Outcome]:
         secrets = kem.decapsulate(sk, ct, check=False)
         passed = secrets[-1].equal(kem.decapsulate(sk[-1], ct[-1], check=False))
         kem.encapsulate(pk, check=False)
-        honest_sk = kem.keygen(device=scope.device).secret_key
-        plain_ct = torch.zeros_like(ct[0])
+        honest_pk, honest_sk = kem.keygen(device=scope.device)
+        honest_ct = kem.encapsulate(honest_pk).ciphertext
         verdicts = kem.check_public_key(pk), kem.check_secret_key(sk), kem.check_ciphertext(ct)
         refused = [
             _refused(kem.encapsulate, pk),
-            _refused(kem.decapsulate, sk, plain_ct),
+            _refused(kem.decapsulate, sk, honest_ct),
             _refused(kem.decapsulate, honest_sk, ct),
         ]
         passed &= refused == [(~ok).nonzero().flatten().tolist() for ok in verdicts]

@@ -9,7 +9,8 @@ namespace {
 
 static_assert(Sponge::kMaxParts == Concat::kMaxParts, "Python knows one limit for both");
 
-const Constants constants{{"sha3_512_rate", keccak::kSha3_512Rate},
+const Constants constants{{"keccak_state_bytes", 8 * keccak::kWords},
+                          {"sha3_512_rate", keccak::kSha3_512Rate},
                           {"shake128_rate", keccak::kShake128Rate},
                           {"shake256_rate", keccak::kShake256Rate}};
 
@@ -19,7 +20,8 @@ Sponge::Spread spread_for(double states, double few_states) {
   return 2 * states < few_states ? kWarp : states < 5 * few_states ? kPair : kThread;
 }
 
-// With streams=0 a row has one digest, and the output has no dimension for the streams.
+// With streams=0 a row has one digest, and the output has no dimension for the streams. Then a
+// second output may take the last state.
 const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   using namespace keccak;
   using enum Sponge::Spread;
@@ -38,6 +40,9 @@ const Binding<Sponge> sponge("sponge", [](Call& call, Sponge& k) {
   const auto usual = spread_for(call.rows() * k.streams, call.param("few_states", 0, kMaxRows));
   k.spread = call.choice<Sponge::Spread>(
       "method", {{"native", usual}, {"thread", kThread}, {"pair", kPair}, {"warp", kWarp}});
+  if ((k.keeps_state = !streams && call.outputs() > 1)) {
+    call.output(k.last_state, {8 * kWords}, 8), k.spread = kWarp;
+  }
   k.parts = call.inputs();
   call.require(k.parts <= Sponge::kMaxParts, "too many operands");
   for (int p = 0; p < k.parts; ++p) {

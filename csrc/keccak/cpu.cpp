@@ -38,6 +38,10 @@ void Sponge::cpu<kIsa>(Range range) const {
     uint8_t* to[kStates];
     for (int s = 0; s < count; ++s) to[s] = digests[jobs[s].row] + jobs[s].stream * length;
     squeeze_all(states, rate, to, count, length);
+    for (int s = 0; keeps_state && s < count; ++s) {
+      for (int i = 0; i < kWords; ++i)
+        store(last_state[jobs[s].row] + 8 * i, uint64_t(states.word[i][s]));
+    }
   });
 }
 

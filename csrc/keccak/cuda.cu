@@ -116,7 +116,15 @@ __global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__
   for (int at = 0; at < sponge.length; at += sponge.rate) {
     state.permute();
     const int left = sponge.length - at - mine;
-    if (mine < sponge.rate && left > 0) write_unaligned(digest + at + mine, left, 0, state.word);
+    if (mine >= sponge.rate || left <= 0) continue;
+    if (left >= 8 && all_aligned(8, digest)) {
+      *reinterpret_cast<uint64_t*>(digest + at + mine) = state.word;
+    } else {
+      write_unaligned(digest + at + mine, left, 0, state.word);
+    }
+  }
+  if (sponge.keeps_state && state.lane < kWords) {
+    *reinterpret_cast<uint64_t*>(sponge.last_state[row] + mine) = state.word;
   }
 }
 

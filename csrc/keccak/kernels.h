@@ -9,7 +9,9 @@ namespace torchpqc {
 // padding.
 struct Sponge : Batch {
   static constexpr int kMaxParts = 4;
-  Rows<uint8_t> digests;  // [streams, length]
+  Rows<uint8_t> digests;     // [streams, length]
+  Rows<uint8_t> last_state;  // If `keeps_state`, which on a GPU only a warp can do.
+  bool keeps_state;
   Rows<const uint8_t> part[kMaxParts];
   int part_bytes[kMaxParts];
   int parts, streams, length, rate;

@@ -18,7 +18,7 @@ int take_count(Call& call, std::string_view name, int max = kMaxFields) {
 
 const Constants constants{{"max_modulus", Modulus::kMax},
                           {"max_residues", kMaxFields},
-                          {"max_thresholds", SampleTable::kMaxThresholds},
+                          {"max_thresholds", NoiseTable::kMaxThresholds},
                           {"max_message_bits", kMaxMessageBits},
                           {"lwe_max_n", kMaxDimension},
                           {"lwe_max_entries", kMaxEntries}};
@@ -29,11 +29,7 @@ const Binding<SampleTable> sample("sample_table", [](Call& call, SampleTable& k)
   k.count = call.param("count", 0, kMaxRowBytes), k.items = (k.count + 7) / 8;
   call.flag("as_bytes") ? call.output(k.wide, {2 * k.count})
                         : call.output(k.narrow, {k.count}, kUnaligned);
-  const auto table = call.list("table", SampleTable::kMaxThresholds, INT32_MAX);
-  k.thresholds = table.size();
-  for (int i = 0; i < SampleTable::kMaxThresholds; ++i) {
-    k.threshold[i] = i < k.thresholds ? table[i] : INT32_MAX;
-  }
+  k.table = NoiseTable::of(call.list("table", NoiseTable::kMaxThresholds, INT32_MAX));
   call.input(k.in, {k.word_bytes * k.count});
 });
 

@@ -44,7 +44,7 @@ void SampleTable::cpu<kIsa>(Range range) const {
         x[i] = word_bytes == 4 ? load<U32>(from + 4 * kStep * i)
                                : __builtin_convertvector(load<Halves>(from + 2 * kStep * i), U32);
       }
-      draw(x);
+      table.draw(x);
       int32_t samples[4 * kStep];
       store(samples, x);
       int8_t* const __restrict to = narrow[row] + at;

@@ -41,13 +41,13 @@ TORCHPQC_DEVICE void read_item(const uint8_t* string, int size, int bits, int i,
 }
 
 // Eight samples from four words, as bytes. A comparison leaves its result on top of each half.
-TORCHPQC_DEVICE uint2 draw_from_halves(const SampleTable& k, const uint32_t (&x)[4]) {
+TORCHPQC_DEVICE uint2 draw_from_halves(const NoiseTable& table, const uint32_t (&x)[4]) {
   constexpr uint32_t kOnes = 0x01010101, kTops = 0x80 * kOnes;
   uint32_t rests[4], samples[2] = {};
   unrolled<4>([&](int i) { rests[i] = x[i] >> 1 & 0x7fff7fff; });
 #pragma unroll 2
-  for (int j = 0; j < k.thresholds; ++j) {
-    const uint32_t room = (0x7fff - umin(k.threshold[j], 0x7fff)) * 0x10001;
+  for (int j = 0; j < table.thresholds; ++j) {
+    const uint32_t room = (0x7fff - umin(table.threshold[j], 0x7fff)) * 0x10001;
     unrolled<2>([&](int i) {
       samples[i] +=
           (__byte_perm(rests[2 * i] + room, rests[2 * i + 1] + room, 0x7531) & kTops) >> 7;
@@ -68,11 +68,11 @@ TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
   } else if (k.word_bytes == 2) {
     uint32_t x[4];
     read_words(k.in[row] + 16 * i, x);
-    reinterpret_cast<uint2*>(k.narrow[row])[i] = draw_from_halves(k, x);
+    reinterpret_cast<uint2*>(k.narrow[row])[i] = draw_from_halves(k.table, x);
   } else {
     uint32_t x[8];
     read_words(k.in[row] + 32 * i, x);
-    k.draw(x);
+    k.table.draw(x);
     reinterpret_cast<uint2*>(k.narrow[row])[i] = {gather_bytes(x, 0), gather_bytes(x + 4, 0)};
   }
 }

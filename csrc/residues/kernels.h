@@ -24,14 +24,18 @@ TORCHPQC_SHARED int32_t packed_field(const uint8_t* string, int size, int bits, 
 
 // A random word gives a sign by its lowest bit, and a magnitude: how many thresholds lie below the
 // rest.
-struct SampleTable : Items {
+struct NoiseTable {
   static constexpr int kMaxThresholds = 32;
-  Strings<uint8_t> wide;  // Samples of two bytes, or else
-  Rows<int8_t> narrow;
-  Strings<const uint8_t> in;
-  int word_bytes, count, thresholds;
+  int thresholds;
   uint32_t threshold[kMaxThresholds];  // Padded with ones that no word passes.
-  TORCHPQC_BACKENDS
+
+  static NoiseTable of(const auto& list) {
+    NoiseTable table{int(list.size())};
+    for (int i = 0; i < kMaxThresholds; ++i) {
+      table.threshold[i] = i < table.thresholds ? list[i] : INT32_MAX;
+    }
+    return table;
+  }
 
   template <class Word, int Count>
   TORCHPQC_SHARED void draw(Word (&x)[Count]) const {
@@ -42,6 +46,15 @@ struct SampleTable : Items {
     }
     unrolled<Count>([&](int i) { x[i] = (magnitude[i] ^ -(x[i] & 1)) + (x[i] & 1); });
   }
+};
+
+struct SampleTable : Items {
+  Strings<uint8_t> wide;  // Samples of two bytes, or else
+  Rows<int8_t> narrow;
+  Strings<const uint8_t> in;
+  int word_bytes, count;
+  NoiseTable table;
+  TORCHPQC_BACKENDS
 
   TORCHPQC_SHARED void item(uint32_t row, int i) const {
     const uint8_t* const from = in[row];
@@ -54,7 +67,7 @@ struct SampleTable : Items {
         x[2 * j] = pair & 0xffff, x[2 * j + 1] = pair >> 16;
       });
     }
-    draw(x);
+    table.draw(x);
     if (wide.size) {
       unrolled<4>([&](int j) {
         write_word(wide[row], wide.size, 16 * i + 4 * j, (x[2 * j] & 0xffff) | x[2 * j + 1] << 16);

@@ -1,11 +1,14 @@
 """FrodoKEM against its official code, and both ways in which a key's matrix is used."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import torchpqc
+from torchpqc._engine import jobs
 from torchpqc.families import frodo
 from torchpqc.reference import aes
 
@@ -29,6 +32,19 @@ def test_a_stored_matrix_gives_the_bytes_of_one_made_in_tiles(kem, device):
     own = kem.encapsulate_from_seed(pk[:, 0], seeds[:, -1])
     assert torch.equal(own.ciphertext, ct[:, -1])
     assert torch.equal(kem.decapsulate(sk, ct), ss)
+
+
+@every_set
+@pytest.mark.usefixtures("stepwise")
+def test_few_rows_and_many_give_the_same_bytes(kem, device):
+    x = exchange(kem, 3, device=device)
+    keys = x.public_key, x.public_key[0], kem.prepare_public_key(x.public_key[0])
+    results = {}
+    for few in (False, True):
+        with mock.patch.object(jobs, "are_few", return_value=few):
+            results[few] = [rows for key in keys for rows in kem.encapsulate_from_seed(key, x.seed)]
+            assert ("frodo_finish" in work_done(lambda: kem.encapsulate(keys[1]))) == few
+    assert all(map(torch.equal, results[False], results[True]))
 
 
 @pytest.mark.parametrize("kem", ["FrodoKEM-640-AES"], indirect=True)

@@ -161,6 +161,30 @@ CASES = [
     ),
     Case("frodo_matrix", u8(16), 88, "frodo_shake"),
     Case("frodo_matrix", u8(16), 8, "frodo_aes"),
+    Case("frodo_start", u8(32), 0x96, 24, 128),
+    Case("frodo_start", u8(134), 0, 17, 256),
+    *(  # At n = 17 or 21, S' ends with a block. In the last two, so does k or the padding.
+        Case(
+            "frodo_finish",
+            u8(200),
+            i32(8 * n),
+            i32(64),
+            u8(8 * b),
+            u8(salt),
+            u8(k),
+            table,
+            d,
+            shake,
+        )
+        for n, b, salt, k, table, d, shake in (
+            (24, 2, 32, 16, [4643, 13363, 20579], 15, 128),
+            (17, 3, 48, 24, [0, 32767], 16, 256),
+            (21, 4, 64, 64, [9], 4, 128),
+            (1, 0, 0, 1, [], 15, 256),
+            (9, 1, 0, 17, [20000], 7, 256),
+            (9, 1, 0, 16, [20000], 7, 256),
+        )
+    ),
     Case("sample_table", u8(2 * 70), [4643, 13363, 20579, 32767], 2),
     Case("sample_table", u8(4 * 67), [0, 2**30, 2**31 - 2], 4),
     Case("sample_table", u8(2 * 272), [0, 4643, 20579, 32766, 32767], 2),

@@ -2,12 +2,19 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 # A composition of ops that writes to given outputs: step(*inputs, *outputs).
 Step = Callable[..., Any]
+
+
+class Form(NamedTuple):
+    """What is known of a call's batch, for an algorithm that is composed to suit it."""
+
+    shared: bool = False  # A key has several rows, or is prepared.
+    few_rows: bool = False  # They leave a GPU mostly idle, so only the longest chain counts.
 
 
 class Role(enum.Enum):
@@ -56,8 +63,8 @@ class Declaration:
     inputs: tuple[Field, ...]
     outputs: tuple[Field, ...]
     expand: Callable[..., Step]
-    # Takes the place of `expand` for a key that has several rows, or is being prepared.
-    expand_shared: Callable[..., Step] | None = None
+    # What takes the place of `expand` in some calls. All shared forms expand a key alike.
+    forms: Mapping[Form, Callable[..., Step]] = dataclasses.field(default_factory=dict)
     # For an algorithm whose only input is a seed, and which may have to try again. It takes a seed
     # to a state, whose first bytes are the next seed, and to a verdict. The algorithm's own step
     # then gets the first state with a true verdict, in place of the seed.
@@ -68,6 +75,7 @@ class Declaration:
     # The rest follows from the above, and saves each call the time to work it out.
     has_key: bool = dataclasses.field(init=False)
     has_verdict: bool = dataclasses.field(init=False)
+    has_form_for_few: bool = dataclasses.field(init=False)
     # What `output_sizes` gives, if that is the same for all inputs.
     fixed_output_sizes: list[int | None] | None = dataclasses.field(init=False)
 
@@ -81,6 +89,7 @@ class Declaration:
             )
         self.has_key = self.inputs[0].role is Role.KEY
         self.has_verdict = any(out.role is Role.VERDICT for out in self.outputs)
+        self.has_form_for_few = any(form.few_rows for form in self.forms)
         varies = any(callable(out.size) for out in self.outputs)
         self.fixed_output_sizes = None if varies else self.output_sizes([])
 

@@ -13,7 +13,7 @@ from .._runtime.methods import forced_method
 from .._runtime.secrets import declassify, zero
 from .._runtime.shapes import Shape, unexpanded
 from . import chunks, plans, recorders, refusals, retries, tuning_file
-from .declaration import Declaration, Field, fixed_size
+from .declaration import Declaration, Field, Form, fixed_size
 from .recorders import Mode
 from .trace import alignment_of
 
@@ -36,6 +36,11 @@ def allocate(
         else torch.empty(*batch, size, dtype=torch.uint8, device=device)
         for size in sizes
     ]
+
+
+def are_few(rows: int, device: torch.device, settings: _settings.Settings) -> bool:
+    """Whether a GPU can give each row several warps, and still run them all at full speed."""
+    return device.type == "cuda" and 4 * rows < settings.few_states
 
 
 def run(
@@ -69,7 +74,7 @@ def run(
                 forced_method(),
                 declaration,
                 mode,
-                shared,
+                Form(shared, declaration.has_form_for_few and are_few(rows, device, settings)),
                 *layouts,
             )
             arguments = [*inputs, *outputs]

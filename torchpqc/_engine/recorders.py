@@ -10,7 +10,7 @@ from torch import Tensor
 from .._C import BufferKind, Scope, StepKind
 from .._runtime.native import ALIGNMENT
 from .._runtime.settings import DEFAULTS
-from .declaration import Declaration, Field, Step, fixed_size
+from .declaration import Declaration, Field, Form, Step, fixed_size
 from .trace import SCATTERED, Launch, Trace, View, view_of
 
 # The length and the alignment of an argument's rows.
@@ -42,16 +42,15 @@ def _check(trace: Trace, scope: Scope, field: Field, rows: Tensor) -> None:
         trace.require_filled(f"a check of {field.name}", view_of(ok).buffer)
 
 
-def _expand(trace: Trace, declaration: Declaration, key: Tensor, shared: bool) -> Step:
-    expand = declaration.expand_shared if shared else None
-    step = (expand or declaration.expand)(key)
+def _expand(trace: Trace, declaration: Declaration, key: Tensor, form: Form) -> Step:
+    step = declaration.forms.get(form, declaration.expand)(key)
     for buffer in trace.buffers:  # The rows of the next chunk will need them as they are now.
         buffer.writable = False
     return step
 
 
 def algorithm(
-    trace: Trace, declaration: Declaration, mode: Mode, shared: bool, *layouts: Layout
+    trace: Trace, declaration: Declaration, mode: Mode, form: Form, *layouts: Layout
 ) -> None:
     """The plan's arguments are the inputs that have a layout, and then the outputs."""
     fields, inputs = declaration.inputs, []
@@ -61,7 +60,7 @@ def algorithm(
             key = trace.argument(Scope.KEY, layouts[0][:1])[..., : fixed_size(fields[0])]
         else:
             key = _input(trace, Scope.KEY, layouts[0])
-        step = _expand(trace, declaration, key, shared or mode.prepared)
+        step = _expand(trace, declaration, key, form._replace(shared=form.shared or mode.prepared))
         expansion = range(view_of(key).buffer + 1, len(trace.buffers))
         if mode.checked and not mode.prepared:
             _check(trace, Scope.KEY, fields[0], key)
@@ -140,7 +139,7 @@ def preparation(trace: Trace, declaration: Declaration, alignment: int) -> int:
     """The plan's arguments are keys and prepared keys. Returns the length of the latter."""
     field, trace.kind = declaration.inputs[0], StepKind.KEY_KERNEL
     key = _input(trace, Scope.KEY, (fixed_size(field), alignment))
-    step = _expand(trace, declaration, key, shared=True)
+    step = _expand(trace, declaration, key, Form(shared=True))
     expansion = range(view_of(key).buffer + 1, len(trace.buffers))
     _check(trace, Scope.KEY, field, key)
 

@@ -13,7 +13,7 @@ from .._runtime.secrets import Cleanup, declassify_rows, wiped
 from .._runtime.settings import Settings
 from .._runtime.shapes import Shape
 from . import chunks, plans, recorders
-from .declaration import Declaration, fixed_size
+from .declaration import Declaration, Form, fixed_size
 from .plans import Plan
 
 _REASON = "an attempt that fails is thrown away whole"
@@ -60,7 +60,7 @@ def run(
             forced_method(),
             each,
             recorders.Mode(),
-            False,
+            Form(),
             (size, math.gcd(size, ALIGNMENT)),
         )
         for each, size in zip((attempt, declaration), sizes, strict=True)

@@ -1,17 +1,19 @@
 """FrodoKEM, with its salt."""
 
 import functools
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from torch import Tensor
 
 from .. import ops
-from .._engine.declaration import Step
+from .._engine.declaration import Form, Step
 from ..ops import fused
 from .rows import empty_rows, secret_rows, split
 from .scheme import PkeScheme, Scheme
 
 SEED_A_BYTES = 16
+_USUAL = Form()
 
 
 class Params(NamedTuple):
@@ -38,11 +40,11 @@ PARAMS = [
 class Frodo(PkeScheme):
     status = "standard"
 
-    def __init__(self, p: Params, form: str, stores_matrix: bool = False) -> None:
-        self.name = f"FrodoKEM-{p.n}-{form}"
-        self.p, self.form, self.stores_matrix = p, form, stores_matrix
-        self.n, self.q, self.generator = p.n, 1 << p.d, f"frodo_{form.lower()}"
-        self.xof = ops.shake128 if p.n == 640 else ops.shake256
+    def __init__(self, p: Params, variant: str, form: Form = _USUAL) -> None:
+        self.name = f"FrodoKEM-{p.n}-{variant}"
+        self.p, self.variant, self.form = p, variant, form
+        self.n, self.q, self.generator = p.n, 1 << p.d, f"frodo_{variant.lower()}"
+        self.shake, self.xof = (128, ops.shake128) if p.n == 640 else (256, ops.shake256)
         self.shared_secret_bytes = self.message_bytes = size = 8 * p.b
         self.coins_bytes = self.salt_bytes = 2 * size
         self.keygen_seed_bytes = 3 * size + SEED_A_BYTES
@@ -57,9 +59,12 @@ class Frodo(PkeScheme):
     def inner_ciphertext_bytes(self) -> int:
         return sum(self.ciphertext_fields)
 
-    @property
-    def under_shared_keys(self) -> Scheme:
-        return Frodo(self.p, self.form, stores_matrix=True)
+    def forms(self, algorithm: str) -> Mapping[Form, Scheme]:
+        """A shared key stores its matrix, and few encapsulations overlap their long hashes."""
+        forms = [Form(shared=True)]
+        if algorithm == "encapsulate":
+            forms += [Form(shared, few_rows=True) for shared in (False, True)]
+        return {form: Frodo(self.p, self.variant, form) for form in forms}
 
     def size_hint(self, field: str, size: int) -> str | None:
         if (field, size) == ("ciphertext", self.inner_ciphertext_bytes):
@@ -81,22 +86,32 @@ class Frodo(PkeScheme):
         ops.sample_table(stream[..., : 16 * n], table, 2, as_bytes=True, out=stored)
         self.xof(pk, length=size, out=pk_hash)
 
-    def encrypt(self, pk: Tensor) -> Step:
+    def products(self, pk: Tensor) -> Step:
+        """Returns the step from the samples of S' to S'A and S'B."""
         n, q = self.n, self.q
         seed_a, b = split(pk, SEED_A_BYTES, self.p.d * n)
         B = fused.unpack_residues(b, q).unflatten(-1, (n, 8))
         times_a: Step = functools.partial(ops.expand_matmul, seed=seed_a, generator=self.generator)
-        if self.stores_matrix:
+        if self.form.shared:
             times_a = functools.partial(
                 ops.matmul_mod, matrix=fused.frodo_matrix(seed_a, n, self.generator)
             )
 
+        def step(samples: Tensor) -> tuple[Tensor, Tensor]:
+            S = samples.unflatten(-1, (8, n))
+            return times_a(S, q=q).flatten(-2), ops.matmul_mod(S, B, q).flatten(-2)
+
+        return step
+
+    def encrypt(self, pk: Tensor) -> Step:
+        n, products = self.n, self.products(pk)
+
         def step(mu: Tensor, seed_se: Tensor, c: Tensor) -> Tensor:
             stream = self.xof(seed_se, prefix=0x96, length=2 * (16 * n + 64))
             S, E1, E2 = split(ops.sample_table(stream, self.p.table, 2), 8 * n, 8 * n, 64)
-            S, (c1, c2) = S.unflatten(-1, (8, n)), split(c, *self.ciphertext_fields)
-            fused.pack_noisy(times_a(S, q=q).flatten(-2), E1, empty_rows(mu), q, out=c1)
-            fused.pack_noisy(ops.matmul_mod(S, B, q).flatten(-2), E2, mu, q, out=c2)
+            (SA, SB), (c1, c2) = products(S), split(c, *self.ciphertext_fields)
+            fused.pack_noisy(SA, E1, empty_rows(mu), self.q, out=c1)
+            fused.pack_noisy(SB, E2, mu, self.q, out=c2)
             return c
 
         return step
@@ -117,6 +132,8 @@ class Frodo(PkeScheme):
         return seed_se, k
 
     def encapsulate(self, pk: Tensor) -> Step:
+        if self.form.few_rows:
+            return self.encapsulate_few(pk)
         size = self.shared_secret_bytes
         pk_hash, encrypt = self.xof(pk, length=size), self.encrypt(pk)
 
@@ -126,6 +143,22 @@ class Frodo(PkeScheme):
             encrypt(mu, seed_se, ct[..., : -self.salt_bytes])
             ops.concat(salt, out=ct[..., -self.salt_bytes :])
             self.xof(ct, k, length=size, out=shared_secret)
+
+        return step
+
+    def encapsulate_few(self, pk: Tensor) -> Step:
+        """The same bytes, but the ciphertext is hashed while its noise is still being squeezed."""
+        p, size = self.p, self.shared_secret_bytes
+        pk_hash, products = self.xof(pk, length=size), self.products(pk)
+
+        def step(seed: Tensor, shared_secret: Tensor, ct: Tensor) -> None:
+            mu, salt = split(seed, size, self.salt_bytes)
+            seed_se, k = self.derive(pk_hash, mu, salt)
+            stream, state = fused.frodo_start(seed_se, 0x96, p.n, self.shake)
+            SA, SB = products(ops.sample_table(stream, p.table, 2))
+            fused.frodo_finish(
+                state, SA, SB, mu, salt, k, p.table, p.d, self.shake, out=(shared_secret, ct)
+            )
 
         return step
 
@@ -144,4 +177,4 @@ class Frodo(PkeScheme):
         return step
 
 
-SCHEMES = [Frodo(p, form) for p in PARAMS for form in ("SHAKE", "AES")]
+SCHEMES = [Frodo(p, variant) for p in PARAMS for variant in ("SHAKE", "AES")]

@@ -56,9 +56,9 @@ def _algorithm(scheme: Scheme, algorithm: str) -> Declaration:
     )
     declare = functools.partial(Declaration, scheme.name, algorithm, inputs)
     if inputs[0].role is Role.KEY:
-        expand, shared = (getattr(form, algorithm) for form in (scheme, scheme.under_shared_keys))
+        forms = {form: getattr(each, algorithm) for form, each in scheme.forms(algorithm).items()}
         advice = f"{_CHECK_ADVICE}, and check=False computes all of them"
-        return declare(outputs, expand, shared, advice=advice)
+        return declare(outputs, getattr(scheme, algorithm), forms, advice=advice)
     attempt = None
     if scheme.keygen_waits:
         results = Field("state", size=scheme.attempt_bytes), Field("ok", Role.VERDICT)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from torch import Tensor
 
-from .._engine.declaration import Check, Step
+from .._engine.declaration import Check, Form, Step
 
 Status = Literal["standard", "pre-standard", "legacy", "research"]
 
@@ -42,10 +42,9 @@ class Scheme(ABC):
         """Whether keygen asks the device which rows must try again."""
         return self.attempt_bytes > 0
 
-    @property
-    def under_shared_keys(self) -> "Scheme":
-        """The same scheme, in the form that suits a key with many rows."""
-        return self
+    def forms(self, algorithm: str) -> Mapping[Form, "Scheme"]:
+        """The same scheme, composed to suit some calls of an algorithm that takes a key."""
+        return {}
 
     def failures_to_expect(self, exchanges: int) -> int:
         """The most of so many honest exchanges that may disagree without a fault of ours."""

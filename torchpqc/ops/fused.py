@@ -4,6 +4,7 @@ They work like the public ones, but are no promise, so that the next fusion may 
 """
 
 from .curve25519 import has_large_order
+from .frodo import frodo_finish, frodo_start
 from .goppa import goppa_syndrome, goppa_weights, power_terms
 from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
 from .permutations import swap_pivots
@@ -13,7 +14,9 @@ from .saber import saber_decrypt, saber_encrypt, saber_keygen
 from .weight import sample_weight_pair
 
 __all__ = [
+    "frodo_finish",
     "frodo_matrix",
+    "frodo_start",
     "goppa_syndrome",
     "goppa_weights",
     "has_large_order",

@@ -12,6 +12,7 @@ from .._runtime.call import MAX_ROW_BYTES, Call, take_parts
 from .._runtime.library import op
 from .._runtime.native import CONSTANTS
 
+STATE_BYTES: int = CONSTANTS["keccak_state_bytes"]
 _METHODS = ("thread", "warp", "pair")
 # The rate in bytes, and the byte with the domain bits and the start of the padding.
 _SHAKE128, _SHAKE256 = (CONSTANTS["shake128_rate"], 0x1F), (CONSTANTS["shake256_rate"], 0x1F)
@@ -27,7 +28,9 @@ def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> lis
     return [pad] if suffix is None else [call.integer("suffix", suffix, 0, 255), pad]
 
 
-def _launch(call: Call, rate: int, head: list[int], tail: list[int], streams: int = 0) -> None:
+def launch_sponge(
+    call: Call, rate: int, head: list[int], tail: list[int], streams: int = 0
+) -> None:
     call.launch(
         "sponge",
         rate=rate,
@@ -54,7 +57,7 @@ def _sponge(
     head = [] if prefix is None else [call.integer("prefix", prefix, 0, 255)]
     tail = message_tail(call, suffix, pad)
     out = call.output(out, uint8, call.integer("length", length, 0, MAX_ROW_BYTES))
-    _launch(call, rate, head, tail)
+    launch_sponge(call, rate, head, tail)
     return out
 
 
@@ -128,5 +131,5 @@ def prf(
     call.integer("count", count, 1, 256 - first)
     out = call.output(out, uint8, count, call.integer("length", length, 0, MAX_ROW_BYTES // count))
     rate, pad = _SHAKE256
-    _launch(call, rate, [], [first, pad], streams=count)
+    launch_sponge(call, rate, [], [first, pad], streams=count)
     return out

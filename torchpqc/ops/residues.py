@@ -14,7 +14,7 @@ from .._runtime.library import op
 from .._runtime.native import CONSTANTS
 
 _MAX_RESIDUES: int = CONSTANTS["max_residues"]
-_MAX_MESSAGE_BITS: int = CONSTANTS["max_message_bits"]
+MAX_MESSAGE_BITS: int = CONSTANTS["max_message_bits"]
 
 
 def residue_bits(q: int) -> int:
@@ -24,6 +24,12 @@ def residue_bits(q: int) -> int:
 def require_modulus(call: Call, q: int) -> int:
     """Returns its `residue_bits`."""
     return residue_bits(call.integer("q", q, 2, CONSTANTS["max_modulus"]))
+
+
+def require_table(call: Call, table: Sequence[int], word_bytes: int) -> None:
+    call.integer("table: entries", len(table), 0, CONSTANTS["max_thresholds"])
+    for entry in table:
+        call.integer("table", entry, 0, 2 ** (8 * word_bytes - 1) - 1)
 
 
 def _packed(call: Call, name: str, data: Tensor, q: int, limit: int = _MAX_RESIDUES) -> int:
@@ -52,9 +58,7 @@ def sample_table(
     call = Call("sample_table", method, data)
     if word_bytes not in (2, 4):
         raise ValueError(f"sample_table: word_bytes: expected 2 or 4, got {word_bytes}")
-    call.integer("table: entries", len(table), 0, CONSTANTS["max_thresholds"])
-    for entry in table:
-        call.integer("table", entry, 0, 2 ** (8 * word_bytes - 1) - 1)
+    require_table(call, table, word_bytes)
     size = call.integer(
         "data: bytes in a row", call.input("data", data, uint8, None), 0, MAX_ROW_BYTES
     )
@@ -87,7 +91,7 @@ def pack_noisy(
         "message: bytes in a row",
         call.input("message", message, uint8, None),
         0,
-        count // 8 * _MAX_MESSAGE_BITS,
+        count // 8 * MAX_MESSAGE_BITS,
     )
     message_bits = call.multiple("message", size, count // 8)
     out = call.output(out, uint8, count // 8 * bits)
@@ -139,7 +143,7 @@ def lwe_decrypt(
     call = Call("lwe_decrypt", method, s)
     if call.integer("n", n, 8, CONSTANTS["lwe_max_n"]) % 8:
         raise ValueError(f"lwe_decrypt: n: expected a multiple of 8, got {n}")
-    call.integer("message_bits", message_bits, 1, _MAX_MESSAGE_BITS)
+    call.integer("message_bits", message_bits, 1, MAX_MESSAGE_BITS)
     secrets = call.multiple("s", call.input("s", s, uint8, None), 2 * n)
     if secrets not in (1, 2, 4, 8):
         raise ValueError(f"lwe_decrypt: s: expected 1, 2, 4 or 8 rows of n entries, got {secrets}")

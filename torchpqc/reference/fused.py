@@ -13,9 +13,12 @@ from .rings import (
     saber_encrypt,
     saber_keygen,
 )
+from .sponge import frodo_finish, frodo_start
 
 __all__ = [
+    "frodo_finish",
     "frodo_matrix",
+    "frodo_start",
     "goppa_syndrome",
     "goppa_weights",
     "has_large_order",
