@@ -206,8 +206,9 @@ class KEM:
     def decapsulate(self, secret_key: Key, ciphertext: Tensor, *, check: bool = True) -> Tensor:
         """The shared secret of each ciphertext.
 
-        A wrong ciphertext gives an unrelated secret, and no sign of that. Rows that fail
-        `check_secret_key` or `check_ciphertext` raise InvalidInputError, unless `check=False`.
+        A wrong ciphertext gives an unrelated secret, and no sign of that. In X25519MLKEM768, half
+        of the secret or all of it may stay as it was. Rows that fail `check_secret_key` or
+        `check_ciphertext` raise InvalidInputError, unless `check=False`.
         """
         operation = keyed_operation("decapsulate", secret_key, check)
         secret: Tensor = operation(self.name, secret_key, ciphertext)

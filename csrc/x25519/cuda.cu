@@ -104,7 +104,9 @@ void X25519::cuda(Stream stream) const {
     return launch(x25519_by_warp, *this, stream, kWarpPerRow);
   }
   launch(fixed_base ? x25519_base : x25519_by_thread, *this, stream, {});
-  const Division division{{std::min(rows, count * kBlock)}, out, work, rows};
+  // An inversion takes as long as the products for 66 rows, so a block for each multiprocessor is
+  // enough.
+  const Division division{{std::min((rows + 3) / 4, count * kBlock)}, out, work, rows};
   launch(x25519_divide, division, stream, {});
 }
 

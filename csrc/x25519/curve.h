@@ -1,10 +1,12 @@
-// Scalar multiplication on Curve25519, written once for every form of the field GF(2^255 - 19).
+// Scalar multiplication on Curve25519, over any form of the field GF(2^255 - 19) that gives a row
+// one thread or one lane. warp.cuh takes only the inversion from here, and has its own ladder.
 //
 // A field F has +, -, *, square(), times_a24_plus(), F::small(n), F::of(words), F::mask(bit) and
 // F::select(mask, yes, no). F::Word holds 32 bits of one row on a GPU, and of a row in each lane on
 // a CPU. Each form has two ranges of values, "tight" and "loose", and keeps these rules:
 //   - a sum or a difference takes tight operands, and is loose;
-//   - a product takes loose operands, and is tight, as are small() and of().
+//   - a product takes loose operands, and is tight, as is small();
+//   - of() takes words below 2^255, and is tight.
 #pragma once
 
 #include "common/strings.h"

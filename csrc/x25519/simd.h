@@ -66,8 +66,8 @@ struct VectorField {
     }
   }
 
-  // In: limbs below 2^63. Two chains run side by side, and end with under 2^17 to spare in limbs 1
-  // and 6.
+  // In: limbs below 2^63. Two chains run side by side. At their ends, limbs 1 and 6 exceed their
+  // width by less than 2^17.
   TORCHPQC_SHARED VectorField tight() {
     unrolled<5>([&](int i) { carry(i), carry(i + 5); });
     carry(5), carry(0);

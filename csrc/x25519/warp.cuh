@@ -90,6 +90,11 @@ struct WarpField {
 
 // The ladder of curve.h in three rounds of products. Between steps, groups 0 to 3 hold x2, z2, x3
 // and z3. Returns x2 / z2 in the first group.
+//
+//   round   group 0   group 1            group 2        group 3
+//   1       aa        bb                 cb             da
+//   2       aa bb     a24 e              (da + cb)^2    (cb - da)^2
+//   3       times 1   (aa + a24 e) e     times 1        times x1
 TORCHPQC_DEVICE WarpField ladder_by_warp(WarpField x1, const uint32_t* scalar) {
   using F = WarpField;
   const int group = F::group() & 3;
@@ -107,16 +112,16 @@ TORCHPQC_DEVICE WarpField ladder_by_warp(WarpField x1, const uint32_t* scalar) {
     const uint32_t bit = clamped(scalar[t >> 5], t >> 5) >> (t & 31) & 1;
     const uint32_t swap = ThreadField::mask(bit ^ previous);
     previous = bit;
-    // a, b, c and d give aa, bb, cb and da.
+    // Round 1. The groups' sums are a, b, c and d.
     const F sums = sum_or_difference(state), across = sums.of_group(group ^ 2);
     const F left = F::select(swap & ~upper, across, sums);
     const F products = left * F::select(upper, sums.of_group(3 - group), left);
-    // Those give aa bb, aa + a24 e, (da + cb)^2 and (da - cb)^2.
+    // Round 2.
     const F partner = products.of_group(group ^ 1),
             mixed = F::select(odd, partner - products, partner + products);
     const F factor = F::select(upper, mixed, F::select(odd, F::small(kA24), partner));
     const F second = F::select(in_group(0), products, mixed) * factor;
-    // Two of which are finished already.
+    // Round 3.
     state = (second + F::select(in_group(1), partner, F{})) *
             F::select(in_group(1), mixed, last_factor);
   }

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 import torchpqc
 from torchpqc import InvalidInputError, from_bytes, reference, to_bytes
+from torchpqc.families import hybrid
 
 from ..support.curve import LOW_ORDER, digest, encoded, stream
 from ..support.schemes import exchange
@@ -167,6 +168,15 @@ def test_x_wing_has_another_name():
         "MLKEM768-X2551",
         "X25519MLKEM1024",
         "X-Wing2",
+        "ML-KEM-P256",
+        "ML-KEM+X448",
+        "ML-KEM-768+DH",
+        "ML-KEM-768-EC",
+        "ECMLKEM768",
+        "ML KEM 768 P256",
+        "Kyber-X448",
+        "p256-mlkem",
+        "p384_frodo976aes",
     ],
 )
 def test_an_unknown_hybrid_is_never_taken_for_plain_ml_kem(name):
@@ -174,7 +184,25 @@ def test_an_unknown_hybrid_is_never_taken_for_plain_ml_kem(name):
         ValueError, match="only inside a protocol that hashes both shares"
     ) as caught:
         torchpqc.kem(name)
-    assert not re.search("ML-KEM|Kyber", str(caught.value).partition(f"{name!r}")[2])
+    assert not re.search("ML-KEM|Kyber|Frodo", str(caught.value).partition(f"{name!r}")[2])
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("id-alg-ml-kem-768", "ML-KEM-768"),
+        ("Kyber768-round3", "Kyber768"),
+    ],
+)
+def test_another_spelling_of_a_plain_scheme_is_not_taken_for_a_hybrid(name, meant):
+    with pytest.raises(ValueError, match=f"Did you mean {meant}"):
+        torchpqc.kem(name)
+
+
+def test_no_typo_in_a_plain_name_is_taken_for_a_hybrid():
+    plain = [name for name in torchpqc.schemes() if not name.startswith("X")]
+    typos = (name[:i] + name[i + 1 :] for name in plain for i in range(len(name)))
+    assert not [name for name in typos if hybrid.advice(name.lower().replace("-", ""))]
 
 
 def test_mixing_up_the_two_or_their_parts_is_explained():
@@ -182,17 +210,21 @@ def test_mixing_up_the_two_or_their_parts_is_explained():
     for message, call in [
         (
             "belongs to X-Wing.*different secrets",
-            lambda: TLS.decapsulate(x_wing.secret_key, tls[5]),
+            lambda: TLS.decapsulate(x_wing.secret_key, tls.ciphertext),
         ),
         (
             "belongs to X25519MLKEM768.*different secrets",
-            lambda: X_WING.decapsulate(tls[3], tls[5]),
+            lambda: X_WING.decapsulate(tls.secret_key, tls.ciphertext),
         ),
         ("belongs to X-Wing.*different secrets", lambda: TLS.keygen_from_seed(x_wing.keygen_seed)),
+        ("point without.*swapped.$", lambda: X_WING.encapsulate(x_wing.public_key[-32:])),
+        ("it expands to$", lambda: X_WING.decapsulate(tls.keygen_seed, tls.ciphertext)),
+        ("it expands to$", lambda: X_WING.decapsulate(plain.keygen_seed, tls.ciphertext)),
+        ("m and then X25519's", lambda: TLS.encapsulate_from_seed(tls.public_key, plain.seed)),
         ("ML-KEM-768's part alone", lambda: X_WING.encapsulate(plain.public_key)),
         (
             "X25519MLKEM768 or X-Wing.*different secrets",
-            lambda: torchpqc.kem("ML-KEM-768").encapsulate(tls[2]),
+            lambda: torchpqc.kem("ML-KEM-768").encapsulate(tls.public_key),
         ),
     ]:
         with pytest.raises(ValueError, match=message):

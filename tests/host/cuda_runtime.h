@@ -8,6 +8,7 @@
 #include <functional>
 #include <source_location>
 #include <utility>
+#include <vector>
 
 #define __global__
 #define __device__
@@ -44,7 +45,7 @@ using Site = std::source_location;
 using Words = std::array<uint64_t, 6>;
 
 inline bool reversed;  // Whether blocks, warps and lanes take their turns from last to first.
-inline uintptr_t last_launched;  // The address of a __global__ function.
+inline std::vector<uintptr_t> launched;  // The addresses of __global__ functions, in this call.
 
 inline uint64_t* dynamic_shared;
 inline size_t shared_limit = 48 << 10;  // For the next launch.
@@ -185,7 +186,7 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, vo
   const bool block_fits = block.x - 1 < 1024 && block.x % 32 == 0 && block.y * block.z == 1;
   const bool shared_fits = dynamic_shared_bytes <= std::exchange(emulator::shared_limit, 48 << 10);
   if (!grid_fits || !block_fits || !shared_fits) return cudaErrorInvalidConfiguration;
-  emulator::last_launched = uintptr_t(kernel);
+  emulator::launched.push_back(uintptr_t(kernel));
   emulator::run_grid(grid, block, dynamic_shared_bytes,
                      [&] { kernel(*static_cast<Argument*>(arguments[0])); });
   return cudaSuccess;

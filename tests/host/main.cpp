@@ -101,7 +101,7 @@ std::vector<Param> receive_params() {
   return params;
 }
 
-// Replies with what Call::run returned, the CUDA function last launched and the outputs. An error
+// Replies with what Call::run returned, the CUDA functions launched and the outputs. An error
 // is minus the length of its message, and then that.
 void serve_call() {
   const auto name = receive_list<std::string>();
@@ -115,7 +115,10 @@ void serve_call() {
     Call call(outputs, inputs, params, target);
     const int64_t unusable = kernels().at(name)(call);
     std::fwrite(&unusable, sizeof unusable, 1, stdout);
-    std::fwrite(&emulator::last_launched, sizeof emulator::last_launched, 1, stdout);
+    const auto launched = std::exchange(emulator::launched, {});
+    const int64_t count = launched.size();
+    std::fwrite(&count, sizeof count, 1, stdout);
+    for (const uintptr_t address : launched) std::fwrite(&address, sizeof address, 1, stdout);
     for (const Copy& copy : written) {
       tools::make_public(copy.block, copy.allocated);
       std::fwrite(copy.data, 1, copy.extent, stdout);

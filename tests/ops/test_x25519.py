@@ -74,7 +74,7 @@ def test_every_entry_of_the_table_with_both_signs(backend):
 
 @every_backend
 def test_a_point_of_low_order_gives_zero_and_harms_no_other_row(backend):
-    # On a GPU, rows that lie a whole wave of threads apart share an inversion.
+    # With a thread for each row, four rows or more share an inversion.
     rows = 40_000 if backend.device == "cuda" else 16 + len(LOW_ORDER)
     scalars, points = (seeded((rows,), 32, backend.device, label) for label in "ab")
     expected = ops.x25519(scalars, points)
@@ -91,7 +91,7 @@ def test_a_point_that_is_one_bit_from_low_order_passes(device):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("rows", [1, 1057, 4225, 16_897, 50_001])
+@pytest.mark.parametrize("rows", [1, 1321, 3169, 16_897, 70_001])
 def test_all_methods_agree_at_the_sizes_where_launches_change(rows):
     k, u = (seeded((rows,), 32, label=label) for label in "ab")
     expected = ops.x25519(k, u), ops.x25519_base(k)

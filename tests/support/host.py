@@ -171,7 +171,8 @@ class Host:
         (status,) = struct.unpack("<q", self.receive(8))
         if status < 0:
             raise ValueError(f"{kernel}: {self.receive(-status).decode()}")
-        self.addresses.update(struct.unpack("<q", self.receive(8)))
+        (count,) = struct.unpack("<q", self.receive(8))
+        self.addresses.update(struct.unpack(f"<{count}q", self.receive(8 * count)))
         results = []
         for out in outputs:
             data = bytearray(self.receive(extent(out)) or 8)

@@ -72,6 +72,7 @@ class Twin(Scheme):
 
 
 class Reference:
+    aliases = ()
     first, second = map(reference.kem, PARTS)
 
     def keygen_from_seed(self, seed):

@@ -27,6 +27,8 @@ def named(name: str) -> Scheme:
         return SCHEMES[names[_plain(name)]]
     near = [names[match] for match in difflib.get_close_matches(_plain(name[:64]), names)]
     advice = hybrid.advice(_plain(name)) or hqc.advice(_plain(name))
-    advice = advice or (f"Did you mean {' or '.join(near)}?" if near else None)
+    if near and not advice:
+        caveats = {SCHEMES[each].caveat for each in near} - {""}
+        advice = " ".join([f"Did you mean {' or '.join(dict.fromkeys(near))}?", *caveats])
     hint = f". {advice}" if advice else ""
     raise ValueError(f"name: expected one of torchpqc.schemes(), got {name[:64]!r}{hint}")

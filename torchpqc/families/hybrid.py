@@ -22,9 +22,13 @@ M = MlKem("ML-KEM-768", 3)
 
 _X_WING_LABEL = bytes.fromhex("5c2e2f2f5e5c")
 _NOT_ALIKE = (
-    "X-Wing and X25519MLKEM768 have keys and ciphertexts of equal sizes, but different secrets. "
-    "X-Wing is a complete KEM. X25519MLKEM768 is the TLS group, which is safe only inside a "
-    "protocol that hashes both shares"
+    "X-Wing and X25519MLKEM768 have public keys and ciphertexts of equal sizes, but different "
+    "secrets. X-Wing is a complete KEM. X25519MLKEM768 is the TLS group, which is safe only inside "
+    "a protocol that hashes both shares"
+)
+# In a scheme's name: a word for the whole, a classical algorithm, or a curve.
+_SIGNS_OF_A_HYBRID = re.compile(
+    r"hybrid|xwi|[+&]|rsa\d|dh|^ec|(\d|kem)\W*ec$|curve|sm2|255|448|p\W?(256|384|521)|brainpool"
 )
 _LARGE_ORDER = Check(
     lambda rows, ok: fused.has_large_order(parts(rows)[1], out=ok), "its X25519 point has low order"
@@ -38,7 +42,7 @@ def parts(rows: Tensor) -> Sequence[Tensor]:
 def _checks_of_mlkem(field: str) -> list[Check]:
     def on_part(check: Check) -> Check:
         return Check(
-            lambda rows, ok: check.step(parts(rows)[0], ok), f"in ML-KEM's part, {check.fault}"
+            lambda rows, ok: check.step(parts(rows)[0], ok), f"{check.fault} in ML-KEM's part"
         )
 
     return [on_part(check) for check in M.checks[field]]
@@ -87,6 +91,13 @@ class Hybrid(Scheme):
     def size_hint(self, field: str, size: int) -> str | None:
         if field in ("public_key", "ciphertext") and size == M.size(field):
             return "That is ML-KEM-768's part alone, which X25519's point must follow"
+        if field in ("public_key", "ciphertext") and size == CURVE_BYTES:
+            return (
+                "That is X25519's point without ML-KEM-768's part before it. Or it is the size of "
+                "a secret key of X-Wing or of its shared secret: are arguments swapped?"
+            )
+        if (field, size) == ("encapsulation_seed", CURVE_BYTES):
+            return "This seed is ML-KEM's m and then X25519's scalar, of 32 bytes each"
         (other,) = (scheme for scheme in SCHEMES if scheme is not self)
         if field in ("secret_key", "keygen_seed") and size == other.size(field):
             return f"That size belongs to {other.name}. {_NOT_ALIKE}"
@@ -133,6 +144,11 @@ class XWing(Hybrid):
         tail = ops.concat(pk_X, constant(pk_X, _X_WING_LABEL))
         return lambda ss_M, ss_X, ct_X, out: ops.sha3_256(ss_M, ss_X, ct_X, tail, out=out)
 
+    def size_hint(self, field: str, size: int) -> str | None:
+        if field == "secret_key" and size in (M.keygen_seed_bytes, TlsGroup.keygen_seed_bytes):
+            return "X-Wing's secret key is its own seed, and not the seeds that it expands to"
+        return super().size_hint(field, size)
+
     def seeds(self, sk: Tensor) -> Sequence[Tensor]:
         """ML-KEM's seed, and the scalar."""
         return parts(ops.shake256(sk, length=M.keygen_seed_bytes + CURVE_BYTES))
@@ -154,10 +170,7 @@ SCHEMES = [TlsGroup(), XWing()]
 
 def advice(name: str) -> str | None:
     """For an unknown name, in lower case and without hyphens, that asks for a hybrid."""
-    beside_ml_kem = re.search(
-        r"^(?!crystals).{3,}(mlkem|kyber)\d|(mlkem|kyber)\d+\W*[a-z].{2}", name
-    )
-    if not (beside_ml_kem or re.search(r"25519|xwi|hybrid", name)):
+    if not _SIGNS_OF_A_HYBRID.search(name):
         return None
     return (
         "Did you mean X-Wing or X25519MLKEM768? No other hybrid interoperates with either. "

@@ -43,7 +43,7 @@ def x25519(
 
 @op("(Tensor scalar, *, str? method=None) -> Tensor", methods=_METHODS)
 def x25519_base(scalar: Tensor, *, method: str | None = None, out: Tensor | None = None) -> Tensor:
-    """The public key of each scalar: `x25519` with the base point, but several times as fast.
+    """The public key of each scalar: `x25519` with the base point, from a table of its multiples.
 
     Args:
         scalar: uint8 [..., 32], with any bytes. The op clamps a copy.
