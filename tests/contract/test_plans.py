@@ -188,3 +188,13 @@ def test_a_plan_refuses_arguments_that_do_not_fit(kem):
     ]:
         with pytest.raises(ValueError, match=message):
             plan.native.run(*args, True, True, plan.run_step)
+
+
+def test_dead_scratch_also_holds_a_smaller_buffer():
+    """FrodoKEM's product takes the place of the stream from which its noise came."""
+    kem = torchpqc.kem("FrodoKEM-976-SHAKE")
+    pk = exchange(kem).public_key
+    with mock.patch.object(chunks, "run", wraps=chunks.run) as spy:
+        kem.encapsulate(pk, batch=2)
+    stream, samples = 32 * 976, 16 * 976
+    assert spy.call_args.args[0].row_bytes < stream + samples + 1024

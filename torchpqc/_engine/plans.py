@@ -19,7 +19,7 @@ from .trace import Buffer, Launch, Trace, View
 
 MAX_PLANS = 256
 # Smaller buffers never share their memory, since that would order launches which could overlap.
-_MIN_REUSED_BYTES = 64 << 10
+_MIN_REUSED_BYTES = 16 << 10
 
 # Composes on a new trace: recorder(trace, *details).
 Recorder = Callable[..., object]
@@ -32,22 +32,30 @@ def _lay_out(trace: Trace) -> tuple[list[Buffer], list[Launch]]:
         for i, launch in enumerate(trace.launches)
         for view in (*launch.outputs, *launch.inputs)
     }
-    slots = [b for b, buffer in enumerate(trace.buffers) if buffer.kind == BufferKind.ARGUMENT]
-    slot_of = {b: slot for slot, b in enumerate(slots)}  # `slots` holds each one's latest tenant.
+    slots = [buffer for buffer in trace.buffers if buffer.kind == BufferKind.ARGUMENT]
+    tenants = [b for b, buffer in enumerate(trace.buffers) if buffer.kind == BufferKind.ARGUMENT]
+    slot_of = {b: slot for slot, b in enumerate(tenants)}
+    # A buffer in a larger slot has gaps between its rows, which only our own kernels can write.
+    gaps_allowed = all(isinstance(launch.work, str) for launch in trace.launches)
 
-    def can_follow(buffer: Buffer, tenant: int, now: int) -> bool:
-        old = trace.buffers[tenant]
-        alike = (old.kind, old.scope, old.row_bytes) == (buffer.kind, Scope.ROW, buffer.row_bytes)
-        large = buffer.scope == Scope.ROW and buffer.row_bytes >= _MIN_REUSED_BYTES
-        return alike and large and last_use[tenant] < now
+    def can_take(buffer: Buffer, slot: int, now: int) -> bool:
+        room = slots[slot]
+        alike = room.kind == buffer.kind and room.scope == buffer.scope == Scope.ROW
+        spare = room.row_bytes - buffer.row_bytes
+        fits = spare == 0 or (spare > 0 and gaps_allowed and room.row_bytes % native.ALIGNMENT == 0)
+        large = buffer.row_bytes >= _MIN_REUSED_BYTES
+        return alike and fits and large and last_use[tenants[slot]] < now
 
     def placed(view: View, now: int) -> View:
         if (b := view.buffer) not in slot_of:
-            free = (
-                i for i, tenant in enumerate(slots) if can_follow(trace.buffers[b], tenant, now)
-            )
-            slot_of[b] = slot = next(free, len(slots))
-            slots[slot : slot + 1] = [b]
+            free = [slot for slot in range(len(slots)) if can_take(trace.buffers[b], slot, now)]
+            if free:
+                slot_of[b] = slot = min(free, key=lambda slot: slots[slot].row_bytes)
+                tenants[slot] = b
+            else:
+                slot_of[b] = len(slots)
+                slots.append(trace.buffers[b])
+                tenants.append(b)
         return view._replace(buffer=slot_of[b])
 
     launches = [
@@ -57,7 +65,7 @@ def _lay_out(trace: Trace) -> tuple[list[Buffer], list[Launch]]:
         )
         for i, launch in enumerate(trace.launches)
     ]
-    return [trace.buffers[b] for b in slots], launches
+    return slots, launches
 
 
 def _wipe(buffers: Sequence[Buffer]) -> list[Launch]:
