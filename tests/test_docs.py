@@ -60,7 +60,7 @@ def test_the_table_of_sizes(kem):
 def test_the_headline_figures_are_those_of_the_full_tables():
     full = re.sub(r" \(\S+\)", "", (ROOT / "docs/performance.md").read_text())
     rows = re.findall(r"^\| \S+ \| [\d.]+ \w/s.*", PAGES[0].read_text(), re.MULTILINE)
-    assert len(rows) == 5
+    assert len(rows) == 7
     assert [row for row in rows if row not in full] == []
     (streamed,) = re.findall(r"encapsulates at (\S+ M/s)", PAGES[0].read_text())
     assert f"pinned, with out | 2,000,000 | {streamed} |" in full
