@@ -139,7 +139,7 @@ def test_bad_public_keys():
 def test_files_without_the_keys_asked_for():
     refusal(load_secret_keys, b"", "no key found: it is empty")
     refusal(load_secret_keys, KEY.seed, "no key found.*from_bytes")
-    refusal(load_public_keys, pem(b"x", "CERTIFICATE"), "no key found.*CERTIFICATE")
+    refusal(load_public_keys, pem(b"x", "X509 CRL"), "no key found.*X509 CRL")
     refusal(load_secret_keys, forge.public_der(KEY), "block 1.*got a public key")
     refusal(load_public_keys, secret_der(KEY), "block 1.*got a secret key")
     refusal(load_secret_keys, GOOD, "expected ML-KEM-512, got ML-KEM-768", kem="mlkem512")
@@ -299,3 +299,45 @@ def test_an_encoded_key_in_place_of_a_path_is_not_shown(text):
 def test_the_lines_around_a_message_are_text():
     wrapped = b"-----BEGIN FORWARDED MESSAGE-----\n" + GOOD + b"-----END OF MESSAGE-----\n"
     assert len(load_secret_keys(wrapped).secret_key) == 1
+
+
+@pytest.mark.parametrize("wide", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_mixed_encodings_never_lose_a_key(wide):
+    second = SECOND.decode().encode(wide)
+    for data in (GOOD + second, second + GOOD):
+        refusal(load_secret_keys, data, "mixes encodings.*as UTF-8")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (GOOD.replace(b"\n", b"\\n"), "backslashes.*Unescape"),
+        (b'"' + GOOD.strip() + b'"', "quote stands before BEGIN"),
+        (b'"' + GOOD.replace(b"\n", b"\\n") + b'"', "quote stands before BEGIN"),
+        (GOOD.decode().encode("utf-16-le"), "UTF-16 with no byte order mark"),
+        (secret_pem(KEY, "bare"), "older than RFC 9935, `openssl pkey`"),
+        (pem(b"x", "CERTIFICATE"), "openssl x509 -pubkey"),
+        (
+            forge.tlv(0x30, forge.tlv(0x30, bytes(300)) + bytes.fromhex("300506032b657003020001")),
+            "is a certificate.*openssl x509 -pubkey",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_sound_key_in_another_wrapping_is_called_what_it_is(data, cause):
+    refusal(load_secret_keys, data, cause)
+
+
+def test_key_text_in_place_of_a_path_is_never_shown():
+    body = GOOD.decode().split("\n")[1:-2]
+    url_safe = "".join(body).replace("+", "-").replace("/", "_")
+    for text in ("\\n".join(body), f'"{"".join(body)}"', url_safe, KEY.seed.hex(":")):
+        with pytest.raises(OSError, match="name is not shown") as caught:
+            load_secret_keys(text)
+        assert text[-20:] not in f"{caught.value} {caught.value.__context__}"
+
+
+def test_a_folder_is_no_name_for_a_key_file(tmp_path):
+    with pytest.raises(ValueError, match="path: expected the name of a file, got the folder"):
+        keyfiles.save_public_keys(f"{tmp_path}/new/", "ML-KEM-768", from_bytes(KEY.public_key))
+    assert not any(tmp_path.iterdir())

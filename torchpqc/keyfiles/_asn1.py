@@ -9,7 +9,7 @@ from typing import Any
 from pyasn1.codec.der import decoder, encoder
 from pyasn1.type import namedtype, tag, univ
 
-from ._format import ENCRYPTED, OIDS, Fault, Key
+from ._format import CERTIFICATE, ENCRYPTED, OIDS, OLDER, Fault, Key
 
 _SCHEMES = {oid: name for name, oid in OIDS.items()}
 _OTHER_ALGORITHMS = {
@@ -56,6 +56,7 @@ def _tagged(number: int, type_: Any) -> Any:
 _ALGORITHM = _sequence(("parameters",), oid=univ.ObjectIdentifier(), parameters=univ.Any())
 _PUBLIC = _sequence(algorithm=_ALGORITHM, public_key=univ.BitString())
 _ENCRYPTED = _sequence(algorithm=_ALGORITHM, data=univ.OctetString())
+_SIGNED = _sequence(body=univ.Any(), algorithm=_ALGORITHM, signature=univ.BitString())
 _SECRET = _sequence(
     ("attributes", "public_key"),
     version=univ.Integer(),
@@ -120,7 +121,7 @@ def _secret_key(info: Any) -> dict[str, memoryview]:
     if int(info["version"]) not in ((1,) if info["public_key"].isValue else (0, 1)):
         raise Fault("its PKCS#8 version is wrong: expected v1, or v2 if it has a public key")
     if (form := _decode(info["private_key"].asOctets(), _FORMS)) is None:
-        raise Fault("its private key is in none of the seed, expanded and combined forms")
+        raise Fault(f"its private key is in none of the seed, expanded and combined forms. {OLDER}")
     parts = form["both"] if form.getName() == "both" else form
     return {name: memoryview(part.asOctets()) for name, part in parts.items()}
 
@@ -133,4 +134,6 @@ def decode(der: bytes) -> Key:
         return Key(_scheme(info["algorithm"]), _public_key(info))
     if _decode(der, _ENCRYPTED) is not None:
         raise Fault(ENCRYPTED)
+    if _decode(der, _SIGNED) is not None:
+        raise Fault(f"it is a certificate or another signed object. {CERTIFICATE}")
     raise Fault("damaged, or not a key: its DER is neither SubjectPublicKeyInfo nor PKCS#8")

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import count
 
 from ..base import KEM
-from ._format import MAX_BLOCK_BYTES, OIDS, Fault, Key, field_bytes
+from ._format import MAX_BLOCK_BYTES, OIDS, OLDER, Fault, Key, field_bytes
 
 _FORMS = [("public_key",), ("seed",), ("secret_key",), ("seed", "secret_key")]
 _SEQUENCE = 0x30
@@ -96,5 +96,6 @@ def decode(der: memoryview) -> Key:
     for field, value in key.fields.items():
         if len(value) != (size := field_bytes(KEM(key.scheme), field)):
             name = field.replace("_", " ")
-            raise Fault(f"expected a {name} of {size} bytes for {key.scheme}, got {len(value)}")
+            fault = f"expected a {name} of {size} bytes for {key.scheme}, got {len(value)}"
+            raise Fault(f"{fault}. {OLDER}" if field == "secret_key" else fault)
     return key

@@ -20,6 +20,8 @@ TOO_LARGE = (
     f"a key file holds at most {MAX_FILE_BYTES >> 20} MiB and {MAX_BLOCKS:,} blocks. "
     "Keep larger batches in safetensors"
 )
+CERTIFICATE = "`openssl x509 -pubkey -noout` takes the key out of a certificate"
+OLDER = "If it is in a form older than RFC 9935, `openssl pkey` may convert it"
 ENCRYPTED = "the key is encrypted. Decrypt it first, with `openssl pkey` or cryptography"
 
 

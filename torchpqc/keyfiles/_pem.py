@@ -18,6 +18,7 @@ _BOUNDARY = rb"-----" + _KIND + rb"\b(?: (?P<label>[A-Z0-9 .#-]{1,40}?)-----)?"
 _INDENTED = rb"[ \t\xef\xbb\xbf\xff]*+" + _BOUNDARY  # Joined files have a BOM before each block.
 _HERE, _ON_A_LATER_LINE = re.compile(_INDENTED), re.compile(rb"[\r\n]" + _INDENTED)
 _ANYWHERE = re.compile(_BOUNDARY)
+_BEGIN_IN_ANY_WIDTH = re.compile(rb"\0{0,3}+".join(b"- - - - - B E G I N".split()))
 _ENCRYPTION_HEADER = re.compile(rb"\s*+Proc-Type:[ \t]*+4, ?ENCRYPTED")
 
 
@@ -34,7 +35,13 @@ def _narrow(text: bytearray, scratch: Scratch) -> bytearray:
 
 def blocks(text: bytearray, scratch: Scratch) -> Iterator[tuple[str, str, memoryview]]:
     """The place, label and body of each block. A boundary in mid-sentence opens none."""
+    everywhere = sum(1 for _ in _BEGIN_IN_ANY_WIDTH.finditer(text)) if 0 in text else 0
     text = _narrow(text, scratch)
+    if everywhere > text.count(b"-----BEGIN"):
+        raise Fault(
+            "it mixes encodings, or is UTF-32, or UTF-16 with no byte order mark. "
+            "Save all of it as UTF-8"
+        )
     number, line, counted, position = 0, 1, 0, 0
     while begin := _HERE.match(text, position) or _ON_A_LATER_LINE.search(text, position):
         end = _ANYWHERE.search(text, begin.end())
@@ -51,7 +58,10 @@ def blocks(text: bytearray, scratch: Scratch) -> Iterator[tuple[str, str, memory
         number, counted = number + 1, start
         place = f"block {number} (line {line})"
         if begin["kind"] == b"END":
-            raise Fault(f"{place}: truncated: no line that starts with BEGIN precedes this END")
+            raise Fault(
+                f"{place}: no line that starts with BEGIN precedes this END: the block is "
+                "truncated, or text or a quote stands before BEGIN"
+            )
         if not begin["label"]:
             raise Fault(f"{place}: its BEGIN line is truncated or damaged")
         if not end or end["kind"] != b"END" or not end["label"]:
@@ -60,6 +70,11 @@ def blocks(text: bytearray, scratch: Scratch) -> Iterator[tuple[str, str, memory
             raise Fault(f"{place}: its BEGIN and END lines have different labels")
         yield place, begin["label"].decode(), memoryview(text)[begin.end() : end.start()]
         position = end.end()
+
+
+def begins_in_mid_line(text: bytearray) -> bool:
+    """For a file in which no block was found."""
+    return b"-----BEGIN " in text
 
 
 def holds_key(label: str) -> bool:
@@ -85,6 +100,8 @@ def decode(label: str, body: memoryview, scratch: Scratch) -> memoryview:
             padding += 1
         der = memoryview(scratch.buffer((len(text) + 3) // 4 * 3))
         if not _base64.decode(text[: len(text) - padding], as_array(der)):
+            if (text == ord("\\")).any():
+                raise Fault("it has backslashes, as in an escaped \\n. Unescape the text first")
             raise Fault("it has a character that is not base64")
         if len(text) % 4:
             raise Fault("truncated or damaged: its base64 does not come in groups of four")

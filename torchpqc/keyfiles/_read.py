@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 
 from . import _der, _pem
-from ._format import MAX_BLOCKS, MAX_FILE_BYTES, TOO_LARGE, Fault, Key
+from ._format import CERTIFICATE, MAX_BLOCKS, MAX_FILE_BYTES, TOO_LARGE, Fault, Key
 from ._scratch import Scratch
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _FIRST_READ = 1 << 16
-_ENCODED = re.compile(r"[A-Za-z0-9+/= \r]{64,}")
+# No key is shorter than this as text, and none ends like the name of a file.
+_SHORTEST_KEY, _EXTENSION = 64, re.compile(r"\.\w{1,12}\Z")
 
 
 def name_of(source: Source) -> str:
@@ -39,11 +40,17 @@ def _copy(data: memoryview, size: int, scratch: Scratch) -> bytearray:
     return buffer
 
 
+def _may_be_a_key(name: str) -> bool:
+    folder = os.path.dirname(name)
+    in_a_folder = bool(folder.strip("/")) and os.path.isdir(folder)
+    return len(name) >= _SHORTEST_KEY and not (in_a_folder or _EXTENSION.search(name))
+
+
 def _open(path: str | os.PathLike[str]) -> io.FileIO:
     try:
         return io.FileIO(path)
     except OSError as error:
-        if not _ENCODED.fullmatch(os.fsdecode(path)):
+        if not _may_be_a_key(os.fsdecode(path)):
             raise
         code = error.errno or 0
     hint = "The name is not shown, as it may be a key in base64 or hex. Decode that to bytes"
@@ -90,7 +97,9 @@ def read_keys(source: Source, scratch: Scratch) -> dict[str, Key]:
         if number > MAX_BLOCKS:
             raise Fault(f"{place}: too many blocks: {TOO_LARGE}")
         if label is not None and not _pem.holds_key(label):
-            skipped = skipped or f"{place} is labelled {label}"
+            if label == "CERTIFICATE":
+                skipped = skipped or f"{place} is a certificate. {CERTIFICATE}"
+            skipped = skipped or f"no key found: {place} is labelled {label}"
             continue
         try:
             keys[place] = _decode(label, body, scratch)
@@ -98,5 +107,7 @@ def read_keys(source: Source, scratch: Scratch) -> dict[str, Key]:
             raise Fault(f"{place}: {fault}") from None
     if not keys:
         other = "it is not DER, and no line starts a PEM block. Raw keys go to torchpqc.from_bytes"
-        raise Fault(f"no key found: {skipped or (other if data else 'it is empty')}")
+        if _pem.begins_in_mid_line(data):
+            other = "text or a quote stands before BEGIN, which must be at the start of its line"
+        raise Fault(skipped or f"no key found: {other if data else 'it is empty'}")
     return keys

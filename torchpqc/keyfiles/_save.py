@@ -101,6 +101,8 @@ def _save(
 ) -> None:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path: expected a str or a Path, got {type(path).__name__}")
+    if os.path.basename(path) in ("", ".", ".."):  # Path() would drop the slash.
+        raise ValueError(f"path: expected the name of a file, got the folder {os.fspath(path)!r}")
     validation.require_bool("overwrite", overwrite)
     if encoding is None:
         encoding = "der" if Path(path).suffix.lower() == ".der" else "pem"
