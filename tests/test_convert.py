@@ -2,6 +2,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from torchpqc import from_bytes, to_bytes
 
@@ -36,6 +37,8 @@ def test_length_shapes_an_empty_batch(kem):
         ("00ff", None, TypeError, r"data: expected bytes or a sequence of them, got str.*fromhex"),
         ([b"a", 7], None, TypeError, r"data\[1\]: expected bytes .* got int"),
         ([b"ab", b"c"], None, ValueError, r"data\[1\]: expected 2 bytes, got 1"),
+        ([b"x", b"ab", b"cd"], None, ValueError, r"data\[0\]: expected 2 bytes, got 1"),
+        ([[b"ab"], [b"c"], [b"de"]], None, ValueError, r"data\[1\]\[0\]: expected 2 bytes"),
         ([b"a", b"bc"], 2, ValueError, r"data\[0\]: expected 2 bytes, got 1"),
         ([[b"a"], b"b"], None, ValueError, r"data\[1\]: expected the batch shape \[1\], got \[\]"),
     ],
@@ -59,3 +62,10 @@ def test_results_load_with_torchs_safe_default(kem, tmp_path):
 def test_a_kem_does_not_change(kem):
     with pytest.raises(AttributeError, match="name: a KEM does not change"):
         kem.name = "Kyber768"
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("trace", [lambda f, x: make_fx(f)(x), torch.jit.trace], ids=["fx", "jit"])
+def test_a_traced_program_keeps_its_bytes(trace):
+    zeros = torch.zeros(5, dtype=torch.uint8)
+    assert to_bytes(trace(lambda x: x ^ from_bytes(b"label"), zeros)(zeros)) == b"label"

@@ -1,8 +1,11 @@
 """Between Python's bytes and rows of tensors."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
@@ -12,21 +15,37 @@ from ._engine.validation import require_bytes
 Bytes = bytes | bytearray | memoryview
 
 
-def _flatten(data: object, path: str, rows: list[tuple[str, memoryview]]) -> list[int]:
-    """Collects the rows of nested sequences, and returns the shape of their batch."""
+def _flatten(data: Any, path: str, rows: list[Bytes]) -> list[int]:
+    """Collects the rows of nested sequences, each with bytes as items. Returns the batch shape."""
     if isinstance(data, Bytes):
-        rows.append((path, memoryview(data)))
+        view = memoryview(data)
+        rows.append(view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes())
         return []
     if isinstance(data, str) or not isinstance(data, Sequence):
         hint = ". Decode text first, with bytes.fromhex say" if isinstance(data, str) else ""
         raise TypeError(
             f"{path}: expected bytes or a sequence of them, got {type(data).__name__}{hint}"
         )
+    if set(map(type, data)) <= {bytes, bytearray}:  # The usual case takes no loop in Python.
+        rows += data
+        return [len(data)]
     shapes = [_flatten(item, f"{path}[{i}]", rows) for i, item in enumerate(data)]
     for i, shape in enumerate(shapes):
         if shape != shapes[0]:
             raise ValueError(f"{path}[{i}]: expected the batch shape {shapes[0]}, got {shape}")
-    return [len(shapes), *(shapes[0] if shapes else [])]
+    return [len(shapes), *shapes[0]]
+
+
+def _common_length(rows: list[Bytes], batch: list[int], length: int | None) -> int:
+    """An error blames the first row that differs from `length`, or else from most others."""
+    lengths = set(map(len, rows))
+    if length is None:
+        length = statistics.mode(map(len, rows)) if len(lengths) > 1 else max(lengths, default=0)
+    if lengths - {length}:
+        odd = next(i for i, row in enumerate(rows) if len(row) != length)
+        path = "".join(f"[{i}]" for i in np.unravel_index(odd, batch))
+        raise ValueError(f"data{path}: expected {length} bytes, got {len(rows[odd])}")
+    return length
 
 
 def from_bytes(
@@ -37,22 +56,20 @@ def from_bytes(
 ) -> Tensor:
     """A uint8 tensor: [n] from bytes, [rows, n] from a sequence of them, and so on when nested.
 
-    All rows have the same length: that of the first, or `length`, which also shapes an empty batch.
+    All rows have the same length. `length` insists on one, and also shapes an empty batch.
     """
     if torch.compiler.is_dynamo_compiling():
         return _from_bytes_untraced(data, device, length=length)
-    rows: list[tuple[str, memoryview]] = []
+    rows: list[Bytes] = []
     batch = _flatten(data, "data", rows)
-    if length is None:
-        length = rows[0][1].nbytes if rows else 0
-    for path, row in rows:
-        if row.nbytes != length:
-            raise ValueError(f"{path}: expected {length} bytes, got {row.nbytes}")
-    tensor = torch.empty((*batch, length), dtype=torch.uint8, device=device)
-    if tensor.numel():
-        joined = bytearray().join(row if row.contiguous else row.tobytes() for _, row in rows)
-        if type(tensor) is not Tensor:  # Under torch.export a wipe would zero a program's constant.
-            return torch.tensor(list(joined), dtype=torch.uint8, device=device).view(tensor.shape)
+    shape = (*batch, _common_length(rows, batch, length))
+    tensor = torch.empty(shape, dtype=torch.uint8, device=device)
+    if math.prod(shape):
+        joined = bytearray().join(rows)
+        # A tracer keeps the staged bytes as a constant of its program, which a wipe would zero.
+        traced = torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
+        if traced or type(tensor) is not Tensor:
+            return torch.tensor(list(joined), dtype=torch.uint8, device=device).view(shape)
         staged = torch.frombuffer(joined, dtype=torch.uint8)
         try:
             tensor.copy_(staged.view(tensor.shape))
