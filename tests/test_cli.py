@@ -43,6 +43,8 @@ def test_the_demo_fails_when_secrets_differ():
         (["--scheme", "ML-KEM-769"], "Did you mean ML-KEM-768"),
         (["--batch", "0"], "--batch: expected 1 or more"),
         (["--device", "cuda"], "--device: cannot use cuda: "),
+        (["--device", ""], "--device: expected cpu, cuda or cuda:N"),
+        (["--device", "cuda:01"], "--device: expected cpu, cuda or cuda:N"),
         (["--device", "tpu"], "--device: expected cpu, cuda or cuda:N"),
     ],
 )

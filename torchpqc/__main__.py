@@ -165,8 +165,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.device is None and (obstacle := _why_no_gpu()):
         print(f"Using the CPU: {obstacle}.")
         args.device = "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", args.device or "cuda"):
-        args.refuse(f"--device: expected cpu, cuda or cuda:N, got {args.device}")
+    if not re.fullmatch(r"cpu|cuda(:[1-9]?\d)?", "cuda" if args.device is None else args.device):
+        args.refuse(f"--device: expected cpu, cuda or cuda:N, got {args.device!r}")
     try:
         args.run(args, devices.working_device(args.device))
     except ValueError as error:

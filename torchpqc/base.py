@@ -94,6 +94,9 @@ class Hazmat:
         """Encrypts each message. Coins are seeds: secret, used once, and never broadcast.
 
         Leave them out only where `coins_bytes` is 0.
+
+        In Classic McEliece the message must be a random error vector with exactly t ones. Any other
+        is not refused, and shows in the ciphertext: the start of a padded text stands there as is.
         """
         if coins is None and not self.coins_bytes:
             if not is_dtensor(message):

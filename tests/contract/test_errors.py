@@ -1,5 +1,6 @@
 """Bad input is refused with the argument, what was expected, what came, and the likely slip."""
 
+import base64
 import copy
 import pickle
 import re
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 import torchpqc
-from torchpqc import InvalidInputError, reference, to_bytes
+from torchpqc import InvalidInputError, keyfiles, reference, to_bytes
 
 from ..support.facts import FACTS
 from ..support.schemes import (
@@ -244,3 +245,17 @@ def test_names_that_are_near_nothing():
         reference.kem("RSA")
     with raises(ValueError, "scheme: expected one of torchpqc.schemes(), got 'RSA'"):
         torch.ops.torchpqc.keygen_from_seed(torch.zeros(64, dtype=torch.uint8), "RSA")
+
+
+def test_encoded_bytes_are_named_and_never_taken_for_rows():
+    kem = torchpqc.kem("ML-KEM-768")
+    pk = exchange(kem).public_key
+    for cause, data in {
+        "in hex": to_bytes(pk).hex().encode(),
+        "in base64": base64.b64encode(to_bytes(pk)),
+        "keyfiles": keyfiles.dump_public_keys(kem, pk, encoding="der"),
+        "PEM": keyfiles.dump_public_keys(kem, pk),
+    }.items():
+        with raises(ValueError, "public_key: ", cause) as caught:
+            kem.encapsulate(torchpqc.from_bytes(data))
+        assert "unflatten" not in str(caught.value)

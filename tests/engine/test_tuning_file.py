@@ -171,3 +171,9 @@ def test_no_value_in_any_field_changes_a_byte(data):
     write(json.dumps(whole))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         assert torch.equal(kem.keygen_from_seed(seed).secret_key, expected)
+
+
+def test_a_tilde_in_the_chosen_folder_is_the_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("TORCHPQC_CACHE_DIR", "~/chosen")
+    assert tuning_file.path().parent == tmp_path / "chosen"

@@ -97,7 +97,8 @@ def frodo(n, form, first, all):
     pk, cuts = 16 + bits * n, (bits * n, bits * (n + 8))
     sizes, draws = (pk, pk + 16 * n + 2 * size, cuts[1] + 2 * size, size), (3 * size + 16,)
     used = ("expand_matmul", "matmul_mod", "shake128")
-    facts = Facts("frodo", used, sizes, "standard", draws, cuts, {}, first, all, slow=n > 640)
+    status = "legacy" if n == 640 else "standard"
+    facts = Facts("frodo", used, sizes, status, draws, cuts, {}, first, all, slow=n > 640)
     return {f"FrodoKEM-{n}-{form}": facts}
 
 

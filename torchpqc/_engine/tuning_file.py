@@ -48,7 +48,7 @@ class Entry(NamedTuple):
 
 def path() -> Path:
     if chosen := os.environ.get("TORCHPQC_CACHE_DIR"):
-        return Path(chosen, f"tuning-{VERSION}.json")
+        return Path(os.path.expanduser(chosen), f"tuning-{VERSION}.json")
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(cache, "torchpqc", f"tuning-{VERSION}.json")
 

@@ -38,10 +38,9 @@ PARAMS = [
 
 
 class Frodo(PkeScheme):
-    status = "standard"
-
     def __init__(self, p: Params, variant: str, form: Form = _USUAL) -> None:
         self.name = f"FrodoKEM-{p.n}-{variant}"
+        self.status = "legacy" if p.n == 640 else "standard"
         self.p, self.variant, self.form = p, variant, form
         self.n, self.q, self.generator = p.n, 1 << p.d, f"frodo_{variant.lower()}"
         self.shake, self.xof = (128, ops.shake128) if p.n == 640 else (256, ops.shake256)

@@ -27,6 +27,12 @@ def size_hint(scheme: Scheme, field: str, expected: int, shape: Sequence[int]) -
         return ". ".join([hint, *{other.caveat for other in others if other.caveat}])
     if expected in shape:
         return "The bytes must be the last dimension"
+    if expected and got == 2 * expected:
+        return "That is its size in hex, which bytes.fromhex decodes, or that of two rows joined"
+    if expected and got in (-(-4 * expected // 3), 4 * -(-expected // 3)):
+        return "That is its size in base64, which must be decoded first"
     if 0 < expected < got and got % expected == 0:
         return f"For {got // expected} rows end to end, use .unflatten(-1, (-1, {expected}))"
+    if field in _KEYS and got > expected and scheme.name.startswith("ML-KEM"):
+        return "If these are the bytes of a PEM or DER file, torchpqc.keyfiles reads them"
     return ""
