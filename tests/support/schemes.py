@@ -42,10 +42,20 @@ every_path = pytest.mark.parametrize("kem", [*SMALLEST, HYBRID, RETRYING], indir
 every_family = pytest.mark.parametrize("kem", [*SMALLEST, HYBRID], indirect=True)
 
 
-def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=(*SMALLEST, HYBRID)):
-    """Each scheme on each back end, but only the smallest of a family on the slow ones."""
+def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=(*SMALLEST, HYBRID), costly=()):
+    """Each scheme on each back end, but only the smallest of a family on the slow ones.
+
+    With the `costly` methods of the emulator, FrodoKEM and the hybrids run only with --slow.
+    """
+
+    def all_marks(backend, name):
+        heavy = FACTS[name].family in ("frodo", "hybrid")
+        return marks(name) + [pytest.mark.slow] * (
+            heavy and backend.emulated and backend.method in costly
+        )
+
     params = [
-        backend.param(name, label=name, marks=marks(name))
+        backend.param(name, label=name, marks=all_marks(backend, name))
         for backend in backends
         for name in (on_slow if backend.slow else on_gpu if backend.device == "cuda" else MODEST)
         if any(map(backend.differs_for, FACTS[name].ops))
@@ -54,11 +64,12 @@ def on_backends(backends, marks=marks_of, on_gpu=MODEST, on_slow=(*SMALLEST, HYB
     return pytest.mark.parametrize(("backend", "kem"), params, indirect=True)
 
 
-every_name_and_backend = on_backends(ALL, marks=lambda _: [], on_gpu=FACTS)
+every_name_and_backend = on_backends(ALL, marks=lambda _: [], on_gpu=FACTS, costly=["pair"])
 # The other slow back ends differ in one product, which its own tests and a known answer cover.
 every_scheme_and_quick_backend = on_backends(
     [b for b in ALL if not b.slow or b.method in ("thread", "warp")],
     on_slow=[name for name in SMALLEST if FACTS[name].family != "lwe"],  # Its rows take seconds.
+    costly=["thread", "warp"],
 )
 
 
