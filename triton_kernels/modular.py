@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import on_device, row_start, rows_of
+from .rows import Rows, launch, own_rows, row_start, rows_of
 
 _COEFFICIENTS = 2048  # In one program, unless one polynomial has more.
 _IN_WARP = 512
@@ -34,10 +34,10 @@ def _scale(x: tl.tensor, factor: tl.tuple, q: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _load(operand: tl.tuple, row: tl.tensor, offset: tl.tensor, N: tl.constexpr) -> tl.tensor:
+def _load(operand: Rows, row: tl.tensor, offset: tl.tensor, N: tl.constexpr) -> tl.tensor:
     """Any uint32 of each coefficient's residue. `offset` is a multiple of q from 2^31 on."""
     index = tl.arange(0, N).to(tl.int64)[None, :]
-    f = tl.load(row_start(operand[0], row)[:, None] + index * operand[1])
+    f = tl.load(row_start(operand, row)[:, None] + index * operand.strides[0])
     return f.to(tl.uint32) + ((f >> 31).to(tl.uint32) & tl.cast(offset, tl.uint32))
 
 
@@ -83,7 +83,7 @@ def _ring(
     N: tl.constexpr = 1 << LOG_N
     modulus, offset, one, radix, n_inverse = constants
     q = tl.cast(modulus, tl.uint32)
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    row = own_rows(ROWS)
     source = tl.minimum(row, rows - 1)
     f = _load(operands[0], source, offset, N)
     if FORWARD:
@@ -101,17 +101,13 @@ def _ring(
 def _launch(
     out: Tensor, inputs: list[Tensor], twiddles: Tensor, q: int, log_n: int, *directions: bool
 ) -> None:
-    if not (rows := out.numel() >> log_n):
-        return
-    operands = tuple((rows_of(x, out.shape[:-1], 1), x.stride(-1)) for x in inputs)
+    rows, operands = out.numel() >> log_n, tuple(rows_of(x, out.shape[:-1]) for x in inputs)
     factors = [(w, (w << 32) // q) for w in (1, 2**32 % q, pow(2, -log_n, q))]
     constants = q, 2**31 + -(2**31) % q, *factors
     in_program = max(_COEFFICIENTS >> log_n, 1)
-    with on_device(out):
-        _ring[(triton.cdiv(rows, in_program),)](
-            *(out, operands, twiddles, constants, rows, log_n, in_program, *directions),
-            num_warps=(in_program << log_n) // _IN_WARP,
-        )
+    args = operands, twiddles, constants, rows, log_n, in_program, *directions
+    warps = (in_program << log_n) // _IN_WARP
+    launch(_ring, (triton.cdiv(rows, in_program),), out, *args, warps=warps)
 
 
 def transform(out: Tensor, f: Tensor, twiddles: Tensor, q: int, log_n: int, inverse: bool) -> None:

@@ -1,4 +1,9 @@
-"""The NTT of FIPS 203, its inverse and its products. Every value is kept in [0, q)."""
+"""Arithmetic in ML-KEM's ring: the NTT of FIPS 203, its inverse and its products.
+
+A program holds ROWS polynomials as int32 [ROWS, 256]. Each layer views them as blocks of two
+halves, and leaves it to Triton to bring the halves into one thread. Coefficients are signed and
+reduced lazily. A constant w comes with its quotient round(2^16 w / q), for Shoup's product.
+"""
 
 import functools
 
@@ -7,120 +12,135 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import on_device, row_start, rows_of
+from .rows import Rows, launch, own_rows, row_start, rows_of
 
 Q = tl.constexpr(3329)
-ROWS = tl.constexpr(8)  # Polynomials in one program.
+ROWS, WARPS = 4, 1  # In one program.
+_RECIPROCAL = tl.constexpr(20159)  # 2^26 / q, rounded.
+_BACKWARDS, _GAMMAS, _QUOTIENTS = map(tl.constexpr, (128, 256, 384))  # Positions in the table.
 
 
 @functools.cache
-def _zetas(device: torch.device) -> Tensor:
-    powers = [pow(17, int(f"{i:07b}"[::-1], 2), Q.value) for i in range(128)]
-    return torch.tensor(powers, dtype=torch.int32, device=device)
+def twiddles(device: torch.device) -> Tensor:
+    """The zetas of FIPS 203, the zetas backwards and the gammas, centred on 0. Then quotients."""
+    q, reversed_bits = Q.value, [int(f"{i:07b}"[::-1], 2) for i in range(128)]
+    exponents = reversed_bits + reversed_bits[::-1] + [2 * i + 1 for i in reversed_bits]
+    powers = [(pow(17, exponent, q) + q // 2) % q - q // 2 for exponent in exponents]
+    quotients = [round(2**16 * power / q) for power in powers]
+    return torch.tensor(powers + quotients, dtype=torch.int32, device=device)
 
 
 @triton.jit
-def _fold(x: tl.tensor) -> tl.tensor:
-    """In: -q <= x < q. Out: 0 <= result < q."""
-    return x + ((x >> 31) & Q)
+def reduce(x: tl.tensor) -> tl.tensor:
+    """In: |x| <= 75,000, for which the quotient is exact. Out: 0 <= result < q."""
+    return x - (x * _RECIPROCAL + _RECIPROCAL // 2 >> 26) * Q
 
 
 @triton.jit
-def _reduce(x: tl.tensor) -> tl.tensor:
-    """In: 0 <= x < 2^31, so that the quotient is short by one at most. Out: 0 <= result < q."""
-    reciprocal = tl.full(x.shape, 2**32 // Q, tl.uint32)
-    return _fold(x - tl.umulhi(x.to(tl.uint32), reciprocal).to(tl.int32) * Q - Q)
+def _narrow(x: tl.tensor) -> tl.tensor:
+    """In: |x| <= 2^28. Out: -q < result < 3q."""
+    return x - ((x >> 12) * _RECIPROCAL >> 14) * Q
 
 
 @triton.jit
-def _load(first: tl.tensor, stride: tl.tensor) -> tl.tensor:
-    f = tl.load(first[:, None] + tl.arange(0, 256).to(tl.int64)[None, :] * stride)
-    return _reduce(f.to(tl.int32) + 10 * Q)
+def _times(x: tl.tensor, twiddle: tl.tensor) -> tl.tensor:
+    """In: |x| < 2^16, and a pointer into the table. Out: -q / 2 < result < 3q / 2."""
+    return x * tl.load(twiddle) - (x * tl.load(twiddle + _QUOTIENTS) >> 16) * Q
 
 
 @triton.jit
-def _store(out: tl.tensor, row: tl.tensor, rows: int, f: tl.tensor) -> None:
+def _halves(f: tl.tensor, BLOCKS: tl.constexpr) -> tl.tuple:
+    blocks = tl.reshape(f, (f.shape[0], BLOCKS, 2, 128 // BLOCKS))
+    return tl.split(tl.permute(blocks, (0, 1, 3, 2)))
+
+
+@triton.jit
+def _whole(low: tl.tensor, high: tl.tensor) -> tl.tensor:
+    return tl.reshape(tl.permute(tl.join(low, high), (0, 1, 3, 2)), (low.shape[0], 256))
+
+
+@triton.jit
+def forward(f: tl.tensor, table: tl.tensor) -> tl.tensor:
+    """In: |f| <= 2^15, to which each layer adds less than 3q / 2. Out: 0 <= result < q."""
+    for layer in tl.static_range(7):
+        low, high = _halves(f, 1 << layer)
+        product = _times(high, table + tl.arange(1 << layer, 2 << layer)[None, :, None])
+        f = _whole(low + product, low - product)
+    return reduce(f)
+
+
+@triton.jit
+def inverse(f: tl.tensor, table: tl.tensor) -> tl.tensor:
+    """In: |f| <= 2^15. Out: 0 <= result < q."""
+    f = -26 * f - (-512 * f >> 16) * Q  # Shoup's product by 1 / 128, which stays below 5q / 4.
+    for layer in tl.static_range(7):
+        low, high = _halves(f, 64 >> layer)
+        zeta = table + _BACKWARDS + 128 - (128 >> layer) + tl.arange(0, 64 >> layer)[None, :, None]
+        sums = reduce(low + high) if layer == 3 else low + high  # They have doubled up to 20q.
+        f = _whole(sums, _times(high - low, zeta))
+    return reduce(f)
+
+
+@triton.jit
+def multiply_add(sums: tl.tensor, a: tl.tensor, b: tl.tensor, table: tl.tensor) -> tl.tensor:
+    """sums + a b in the NTT domain. In: |a| <= 2^15, 0 <= b < q. The sums stay in (-q, 3q)."""
+    a0, a1 = _halves(a, 128)
+    b0, b1 = _halves(b, 128)
+    gamma = table + _GAMMAS + tl.arange(0, 128)[None, :, None]
+    return _narrow(sums + _whole(a0 * b0 + a1 * _times(b1, gamma), a0 * b1 + a1 * b0))
+
+
+@triton.jit
+def load(start: tl.tensor, stride: tl.tensor) -> tl.tensor:
+    return tl.load(start[:, None] + tl.arange(0, 256).to(tl.int64)[None, :] * stride).to(tl.int32)
+
+
+@triton.jit
+def store(out: tl.tensor, row: tl.tensor, rows: int, f: tl.tensor) -> None:
     to = out + row[:, None] * 256 + tl.arange(0, 256)[None, :]
-    tl.store(to, f.to(tl.int16), mask=row[:, None] < rows)
-
-
-@triton.jit
-def _layer(
-    f: tl.tensor, zetas: tl.tensor, BLOCKS: tl.constexpr, INVERSE: tl.constexpr
-) -> tl.tensor:
-    halves = tl.reshape(f, (ROWS, BLOCKS, 2, 128 // BLOCKS))
-    low, high = tl.split(tl.permute(halves, (0, 1, 3, 2)))
-    block = tl.arange(0, BLOCKS)[None, :, None]
-    if INVERSE:
-        zeta = tl.load(zetas + 2 * BLOCKS - 1 - block)
-        low, high = _fold(low + high - Q), _reduce((high - low + Q) * zeta)
-    else:
-        t = _reduce(high * tl.load(zetas + BLOCKS + block))
-        low, high = _fold(low + t - Q), _fold(low - t)
-    return tl.reshape(tl.permute(tl.join(low, high), (0, 1, 3, 2)), (ROWS, 256))
+    tl.store(to, f.to(tl.int16), row[:, None] < rows)
 
 
 @triton.jit
 def _transform(
-    out: tl.tensor,
-    source: tl.tuple,
-    strides: tl.tuple,
-    zetas: tl.tensor,
-    rows: int,
-    INVERSE: tl.constexpr,
+    out: tl.tensor, f: Rows, table: tl.tensor, rows: int, INVERSE: tl.constexpr, ROWS: tl.constexpr
 ) -> None:
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    f = _load(row_start(source, tl.minimum(row, rows - 1)), strides[0])
-    for i in tl.static_range(7):
-        f = _layer(f, zetas, 64 >> i if INVERSE else 1 << i, INVERSE)
-    if INVERSE:
-        f = _reduce(f * 3303)  # 1 / 128
-    _store(out, row, rows, f)
+    row = own_rows(ROWS)
+    values = load(row_start(f, tl.minimum(row, rows - 1)), f.strides[0])
+    store(out, row, rows, inverse(values, table) if INVERSE else forward(values, table))
 
 
 @triton.jit
 def _dot(
     out: tl.tensor,
-    a_rows: tl.tuple,
-    a_strides: tl.tuple,
-    b_rows: tl.tuple,
-    b_strides: tl.tuple,
-    zetas: tl.tensor,
+    a: Rows,
+    b: Rows,
+    table: tl.tensor,
     rows: int,
     TERMS: tl.constexpr,
+    ROWS: tl.constexpr,
 ) -> None:
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    a = row_start(a_rows, tl.minimum(row, rows - 1))
-    b = row_start(b_rows, tl.minimum(row, rows - 1))
-    pair = tl.arange(0, 128)[None, :]
-    gamma = _fold(tl.load(zetas + 64 + (pair >> 1)) * (1 - 2 * (pair & 1)))
-    even = tl.full((ROWS, 128), 0, tl.int32)
-    odd = tl.full((ROWS, 128), 0, tl.int32)
+    row = own_rows(ROWS)
+    a_term = row_start(a, tl.minimum(row, rows - 1))
+    b_term = row_start(b, tl.minimum(row, rows - 1))
+    sums = tl.full((ROWS, 256), 0, tl.int32)
     for _ in range(TERMS):
-        a0, a1 = tl.split(tl.reshape(_load(a, a_strides[1]), (ROWS, 128, 2)))
-        b0, b1 = tl.split(tl.reshape(_load(b, b_strides[1]), (ROWS, 128, 2)))
-        even = _reduce(even + a0 * b0 + _reduce(a1 * b1) * gamma)
-        odd = _reduce(odd + a0 * b1 + a1 * b0)
-        a += a_strides[0]
-        b += b_strides[0]
-    _store(out, row, rows, tl.reshape(tl.join(even, odd), (ROWS, 256)))
+        factor = reduce(load(b_term, b.strides[1]))
+        sums = multiply_add(sums, load(a_term, a.strides[1]), factor, table)
+        a_term += a.strides[0]
+        b_term += b.strides[0]
+    store(out, row, rows, reduce(sums))
 
 
-def transform(out: Tensor, f: Tensor, inverse: bool) -> None:
-    if rows := out.numel() // 256:
-        source, zetas = rows_of(f, out.shape[:-1], 1), _zetas(out.device)
-        with on_device(out):
-            _transform[(triton.cdiv(rows, ROWS.value),)](
-                out, source, f.stride()[-1:], zetas, rows, inverse
-            )
+def transform(out: Tensor, f: Tensor, *, inverse: bool) -> None:
+    rows = out.numel() // 256
+    args = rows_of(f, out.shape[:-1]), twiddles(out.device), rows, inverse, ROWS
+    launch(_transform, (triton.cdiv(rows, ROWS),), out, *args, warps=WARPS)
 
 
-def dot(out: Tensor, a: Tensor, b: Tensor, summed: bool) -> None:
+def dot(out: Tensor, a: Tensor, b: Tensor, *, summed: bool) -> None:
     if not summed:
         a, b = a.unsqueeze(-2), b.unsqueeze(-2)
-    if rows := out.numel() // 256:
-        operands = [(rows_of(x, out.shape[:-1], 2), x.stride()[-2:]) for x in (a, b)]
-        with on_device(out):
-            _dot[(triton.cdiv(rows, ROWS.value),)](
-                out, *operands[0], *operands[1], _zetas(out.device), rows, a.shape[-2]
-            )
+    rows, operands = out.numel() // 256, [rows_of(x, out.shape[:-1], 2) for x in (a, b)]
+    args = *operands, twiddles(out.device), rows, a.shape[-2], ROWS
+    launch(_dot, (triton.cdiv(rows, ROWS),), out, *args, warps=WARPS)

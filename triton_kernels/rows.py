@@ -1,43 +1,74 @@
-"""How a Triton kernel finds the rows of an operand without copying it.
+"""How a Triton kernel is launched, and finds the rows of an operand without copying it.
 
 Strides reach a kernel in tuples, and never as arguments that are annotated `int`. Triton then
 compiles for a stride of 1 or a multiple of 16, which is what lets it load whole vectors.
 """
 
-import contextlib
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-# The tensor, the (size, stride) of its inner batch dimensions, and the stride of the outermost.
-Rows = tuple[Tensor, tuple[tuple[int, int], ...], int]
+
+class Rows(NamedTuple):
+    """An operand, broadcast to the batch. In a kernel, `data` points to its first element."""
+
+    data: Any
+    strides: tuple[int, ...]  # Within a row.
+    sizes: tuple[int, ...]  # Of the batch dimensions, from the innermost on, without the outermost.
+    pitches: tuple[int, ...]  # The strides of all batch dimensions, in that order.
+    # Inside a loop, Triton 3.6 forgets the constants of a nested tuple, such as a stride of 1,
+    # unless the outer tuple ends in a constant of its own.
+    end: tl.constexpr = tl.constexpr(0)
 
 
-def rows_of(tensor: Tensor, batch: Sequence[int], row_rank: int) -> Rows:
-    """Broadcasts the tensor and merges dimensions, so that evenly spaced rows need no division."""
-    strides = tensor.expand(*batch, *tensor.shape[-row_rank:]).stride()[: len(batch)]
-    dims: list[tuple[int, int]] = []  # From the innermost on.
-    for size, stride in zip(reversed(batch), reversed(strides), strict=True):
-        if dims and stride == dims[-1][0] * dims[-1][1]:
-            dims[-1] = dims[-1][0] * size, dims[-1][1]
+def rows_of(tensor: Tensor, batch: Sequence[int], row_rank: int = 1) -> Rows:
+    """Merges batch dimensions, so that evenly spaced rows need no division."""
+    strides = tensor.expand(*batch, *tensor.shape[-row_rank:]).stride()
+    sizes: list[int] = []
+    pitches: list[int] = []
+    for size, stride in zip(reversed(batch), reversed(strides[: len(batch)]), strict=True):
+        if sizes and stride == sizes[-1] * pitches[-1]:
+            sizes[-1] *= size
         elif size != 1:
-            dims.append((size, stride))
-    return tensor, tuple(dims[:-1]), dims[-1][1] if dims else 0
+            sizes.append(size)
+            pitches.append(stride)
+    return Rows(tensor, strides[len(batch) :], tuple(sizes[:-1]), tuple(pitches or [0]))
+
+
+def as_words(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """A view with wider elements if the tensor's rows are aligned for them, and else the tensor.
+
+    A kernel reads the width from its pointer's type, so one source serves both.
+    """
+    step, size = dtype.itemsize // tensor.itemsize, tensor.shape[-1]
+    offsets = size, tensor.storage_offset(), *tensor.stride()[:-1]
+    aligned = tensor.data_ptr() % dtype.itemsize == 0 and not any(x % step for x in offsets)
+    return tensor.view(dtype) if size and aligned and tensor.stride(-1) == 1 else tensor
+
+
+def launch(kernel: Any, grid: tuple[int, ...], out: Tensor, *args: object, warps: int) -> None:
+    """Runs kernel(out, *args) on the device of `out`, and not on the current one."""
+    if out.numel():
+        with torch.cuda.device_of(out):
+            # No kernel has floats, but Triton 3.9 warns unless this option is given.
+            kernel[grid](out, *args, num_warps=warps, enable_fp_fusion=False)
 
 
 @triton.jit
-def row_start(rows: tl.tuple, row: tl.tensor) -> tl.tensor:
-    """Points to each of these int64 rows of the batch, given what `rows_of` returned."""
-    start = rows[0]
-    for dim in tl.static_range(len(rows[1])):
-        start += row % rows[1][dim][0] * rows[1][dim][1]
-        row //= rows[1][dim][0]
-    return start + row * rows[2]
+def own_rows(COUNT: tl.constexpr) -> tl.tensor:
+    """The int64 numbers of this program's rows. The last program's may lie past the batch."""
+    return tl.program_id(0).to(tl.int64) * COUNT + tl.arange(0, COUNT)
 
 
-def on_device(tensor: Tensor) -> contextlib.AbstractContextManager[object]:
-    """Triton launches on the current device, whatever its arguments are on."""
-    return torch.cuda.device(tensor.device) if tensor.is_cuda else contextlib.nullcontext()
+@triton.jit
+def row_start(rows: Rows, row: tl.tensor) -> tl.tensor:
+    """Points to each of these int64 rows of the batch."""
+    start = rows.data
+    for dim in tl.static_range(len(rows.sizes)):
+        start += row % rows.sizes[dim] * rows.pitches[dim]
+        row //= rows.sizes[dim]
+    return start + row * rows.pitches[len(rows.sizes)]

@@ -1,64 +1,119 @@
-"""A packed matrix over GF(2) times a packed vector, a byte at a time."""
+"""A packed matrix over GF(2) times packed vectors.
 
+With a matrix for each vector, the work is to read the matrices once. With one matrix for many
+vectors it is a matrix product, which runs on the integer tensor cores.
+"""
+
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import on_device, row_start, rows_of
+from .rows import Rows, as_words, launch, own_rows, row_start, rows_of
+from .words import load_bits
 
-BYTES = tl.constexpr(8)  # Of the result, in one program.
-STEP = tl.constexpr(64)  # Bytes of each row of the matrix that it takes at a time.
-
-
-@triton.jit
-def _bits(
-    vector: tl.tensor, stride: tl.tensor, first: int, count: int, byte: tl.tensor
-) -> tl.tensor:
-    """Bytes of the `count` bits that start at bit `first`, with zeros after them."""
-    at, end = (first >> 3) + byte.to(tl.int64), (first + count + 7) >> 3
-    low = tl.load(vector + at * stride, mask=at < end, other=0).to(tl.int32)
-    high = tl.load(vector + (at + 1) * stride, mask=at + 1 < end, other=0).to(tl.int32)
-    return (low | high << 8) >> (first & 7) & (
-        1 << tl.minimum(tl.maximum(count - 8 * byte, 0), 8)
-    ) - 1
+_MIN_SHARED = 16  # Vectors under one matrix, from which the tensor cores serve.
+STREAM_WARPS = 1
+TILE = 128, 128, 16, 8  # Vectors, rows of the matrix, bytes of each at a time, and warps.
 
 
 @triton.jit
-def _product(
+def _stream(
     out: tl.tensor,
-    matrix_rows: tl.tuple,
-    matrix_strides: tl.tuple,
-    vector_rows: tl.tuple,
-    vector_strides: tl.tuple,
+    matrix: Rows,
+    vector: Rows,
     height: int,
     first: int,
     WIDTH: tl.constexpr,
 ) -> None:
-    row = tl.program_id(0).to(tl.int64)
-    i = tl.program_id(1) * 8 * BYTES + tl.arange(0, 8 * BYTES)
-    matrix = row_start(matrix_rows, row) + i[:, None].to(tl.int64) * matrix_strides[0]
-    vector = row_start(vector_rows, row)
-    sums = tl.full((8 * BYTES, STEP), 0, tl.int32)
-    for start in range(0, (WIDTH + 7) // 8, STEP):
-        byte = start + tl.arange(0, STEP)[None, :]
-        inside = (i[:, None] < height) & (8 * byte < WIDTH)
-        entries = tl.load(matrix + byte.to(tl.int64) * matrix_strides[1], mask=inside, other=0)
-        sums ^= entries.to(tl.int32) & _bits(vector, vector_strides[0], first, WIDTH, byte)
-    for level in tl.static_range(3):
+    """32 bits of one result. A thread takes every 32nd word of those 32 rows of the matrix."""
+    BITS: tl.constexpr = matrix.data.dtype.element_ty.primitive_bitwidth
+    groups, size = (height + 31) // 32, (height + 7) // 8
+    row, group = (tl.program_id(0) // groups).to(tl.int64), tl.program_id(0) % groups
+    bit, string = tl.arange(0, 32)[:, None], row_start(vector, row)
+    i = 32 * group + bit
+    lines = row_start(matrix, row) + i.to(tl.int64) * matrix.strides[0]
+    sums = tl.full((32, 32), 0, tl.uint32)
+    for start in tl.range(0, (WIDTH + BITS - 1) // BITS, 32, loop_unroll_factor=3):
+        word = start + tl.arange(0, 32)[None, :]
+        inside = (i < height) & (BITS * word < WIDTH)
+        entries = tl.load(lines + word.to(tl.int64) * matrix.strides[1], inside, 0).to(tl.uint32)
+        sums ^= entries & load_bits(
+            string, vector.strides[0], first + BITS * word, first + WIDTH, BITS
+        )
+    for level in tl.static_range(5):  # Bit 0 becomes the parity of the word.
         sums ^= sums >> (1 << level)
-    parity = tl.sum(sums & 1, 1)
-    byte, size = tl.program_id(1) * BYTES + tl.arange(0, BYTES), (height + 7) >> 3
-    result = tl.sum(tl.reshape((parity & 1) << (i & 7), (BYTES, 8)), 1)
-    result ^= _bits(vector, vector_strides[0], 0, first, byte)
-    tl.store(out + row * size + byte, result.to(tl.uint8), mask=byte < size)
+    parities = tl.xor_sum(tl.sum((sums & 1) << bit, 0), 0)
+    four = tl.arange(0, 4)
+    byte = 4 * group + four
+    result = parities >> 8 * four ^ load_bits(string, vector.strides[0], 8 * byte, first, 8)
+    tl.store(out + row * size + byte, result.to(tl.uint8), byte < size)
+
+
+@triton.jit
+def _quarters(words: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
+    """Four int8 for each word, whose lowest bits are those that start its quarters."""
+    pairs = tl.join(words, words >> BITS // 2)
+    return tl.reshape(tl.join(pairs, pairs >> BITS // 4), (words.shape[0], 4 * words.shape[1])).to(
+        tl.int8
+    )
+
+
+@triton.jit
+def _multiply(
+    out: tl.tensor,
+    matrix: Rows,
+    vector: Rows,
+    height: int,
+    rows: int,
+    FIRST: tl.constexpr,
+    WIDTH: tl.constexpr,
+    VECTORS: tl.constexpr,
+    LINES: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
+    """The parity of a sum of products depends on their lowest bits alone, so shifted bytes serve
+    as planes of bits without a mask. A sum has at most 2^16 terms of at most 2^14.
+    """
+    BITS: tl.constexpr = matrix.data.dtype.element_ty.primitive_bitwidth
+    row, i = own_rows(VECTORS)[:, None], tl.program_id(1) * LINES + tl.arange(0, LINES)[:, None]
+    strings = row_start(vector, tl.minimum(row, rows - 1))
+    lines = matrix.data + i.to(tl.int64) * matrix.strides[0]
+    sums = tl.full((VECTORS, LINES), 0, tl.int32)
+    for start in range(0, (WIDTH + BITS - 1) // BITS, STEP):
+        word = start + tl.arange(0, STEP)[None, :]
+        inside = (i < height) & (BITS * word < WIDTH)
+        entries = tl.load(lines + word.to(tl.int64) * matrix.strides[1], inside, 0).to(tl.uint32)
+        bits = load_bits(strings, vector.strides[0], FIRST + BITS * word, FIRST + WIDTH, BITS)
+        for plane in range(BITS // 4):
+            a, b = _quarters(bits >> plane, BITS), _quarters(entries >> plane, BITS)
+            sums = tl.dot(a, tl.trans(b), sums, out_dtype=tl.int32)
+    parities = tl.reshape(sums & 1, (VECTORS, LINES // 8, 8))
+    result = tl.sum(parities << tl.arange(0, 8)[None, None, :], 2).to(tl.uint32)
+    byte, size = (
+        tl.program_id(1) * LINES // 8 + tl.arange(0, LINES // 8)[None, :],
+        (height + 7) // 8,
+    )
+    result ^= load_bits(strings, vector.strides[0], 8 * byte, FIRST, 8)
+    tl.store(out + row * size + byte, result.to(tl.uint8), (row < rows) & (byte < size))
 
 
 def product(out: Tensor, matrix: Tensor, vector: Tensor, *, width: int, first: int) -> None:
-    if not out.numel():
-        return
-    batch = out.shape[:-1]
-    of_matrix = rows_of(matrix, batch, 2), matrix.stride()[-2:]
-    of_vector = rows_of(vector, batch, 1), vector.stride()[-1:]
-    with on_device(out):
-        grid = batch.numel(), triton.cdiv(out.shape[-1], BYTES.value)
-        _product[grid](out, *of_matrix, *of_vector, matrix.shape[-2], first, width)
+    """The matrix meets the vector's bits from `first` on. Those before are added to the result."""
+    batch, height = out.shape[:-1], matrix.shape[-2]
+    rows, matrices, vectors = (
+        batch.numel(),
+        rows_of(as_words(matrix, torch.int32), batch, 2),
+        rows_of(vector, batch),
+    )
+    if rows >= _MIN_SHARED and not any(matrices.pitches):
+        *tile, warps = TILE
+        grid = triton.cdiv(rows, tile[0]), triton.cdiv(height, tile[1])
+        launch(
+            _multiply, grid, out, matrices, vectors, height, rows, first, width, *tile, warps=warps
+        )
+    else:
+        programs = rows * triton.cdiv(height, 32)
+        launch(
+            _stream, (programs,), out, matrices, vectors, height, first, width, warps=STREAM_WARPS
+        )

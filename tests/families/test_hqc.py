@@ -62,11 +62,11 @@ def test_the_slips_of_hqc_are_named():
 @on_every_backend("gf2_mul")
 def test_products_of_every_size_around_a_boundary(backend):
     """Those of bytes, words, tiles, blocks of threads and the CPU's splits."""
-    edges = (8, 64, 552, 1192, 2472)
+    edges = (8, 64, 512, 552, 1192, 2472)
     edges += () if backend.slow else (576, 1216, 2496, 5032, 5056, 17896, 35776)
     sizes = [edge + step for edge in edges for step in (0, 1)]
     sizes += [] if backend.slow else [*range(1, 130), *(p.n for p in PARAMS.values()), 65535]
-    for n in [*sizes, *[65536] * (backend.method != "triton" or not backend.slow)]:
+    for n in [*sizes, 65536]:
         case = Case("gf2_mul", u8((n + 7) // 8), u8((n + 7) // 8), n)
         a, b = case.inputs((1 if backend.slow else 9,), backend.device)
         if not backend.slow:

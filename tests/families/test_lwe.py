@@ -89,6 +89,16 @@ def test_the_largest_sums_are_exact(backend, q, width):
 
 
 @on_every_backend("matmul_mod")
+@pytest.mark.parametrize("q", [2, 3329, 65537])
+def test_entries_at_the_ends_of_their_signed_bytes_are_exact(backend, q):
+    entries = [0x7F7F7F7F, 0x7F7F7F80, 2**31 - 1, -(2**31), -0x808080, -0x808081, 0, 1]
+    small = torch.tensor([[-128], [127]], dtype=torch.int8, device=backend.device)
+    matrix = torch.tensor([entries], dtype=torch.int32, device=backend.device)
+    expected = [[factor * entry % q for entry in entries] for factor in (-128, 127)]
+    assert ops.matmul_mod(small, matrix, q).tolist() == expected
+
+
+@on_every_backend("matmul_mod")
 @pytest.mark.parametrize(("depth", "width"), [(64, 100), (784, 36)])
 def test_many_rows_under_each_of_a_few_matrices(backend, depth, width):
     small = i8(8, depth).random((2, 17), 0)

@@ -254,6 +254,17 @@ def test_many_vectors_under_each_of_a_few_matrices(backend, height, width):
         assert results == [reference.syndrome(lines, v, width, systematic=True) for v in given]
 
 
+@on_every_backend("syndrome")
+@pytest.mark.parametrize(("height", "width", "systematic"), [(133, 541, True), (8, 1120, False)])
+def test_many_vectors_under_one_matrix(backend, height, width, systematic):
+    matrix = seeded((height,), (width + 7) // 8, backend.device)
+    rows = seeded((131,), (height * systematic + width + 7) // 8, backend.device)
+    products = ops.syndrome(matrix, rows, width, systematic=systematic)
+    lines = to_bytes(matrix)
+    expected = [reference.syndrome(lines, v, width, systematic=systematic) for v in to_bytes(rows)]
+    assert to_bytes(products) == expected
+
+
 @on_every_backend("control_bits")
 def test_control_bits_give_their_permutation(backend):
     places = np.arange(1 << 11)

@@ -63,7 +63,6 @@ def test_each_operand_is_checked(op):
         (lambda: ops.shake128(B, 32), TypeError, "missing .*length"),
         (lambda: ops.shake128(B, length=-1), ValueError, "length: expected 0 to 268435456"),
         (lambda: ops.shake128(B, length=2**40), ValueError, "length: expected 0 to 268435456"),
-        (lambda: ops.sha3_256(B[0, :1].expand(2**28 + 1)), ValueError, "exceeds 256 MiB"),
         (lambda: ops.sha3_256(B[0].expand(2**40, -1)), ValueError, r"at most 2\^31 - 1 rows"),
         (lambda: ops.prf(B, count=7, length=1, first=250), ValueError, "count: expected 1 to 6"),
         (lambda: ops.equal(B, B[:, 1:]), ValueError, r"b: expected shape \[..., 32\]"),

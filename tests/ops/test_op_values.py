@@ -72,6 +72,12 @@ def test_messages_and_digests_of_every_length_around_a_block(backend, op, rate):
 
 
 @on_every_backend("sha3_256")
+def test_a_part_past_the_limit_is_refused(backend):
+    with pytest.raises(ValueError, match="a row exceeds 256 MiB"):
+        ops.sha3_256(u8(1).random((), 0).to(backend.device).expand(2**28 + 1))
+
+
+@on_every_backend("sha3_256")
 def test_a_long_message_at_every_alignment(backend):
     data = u8(1008).random((), 0).to(backend.device)
     for start in range(8):

@@ -37,6 +37,8 @@ class Backend(NamedTuple):
 
     def repeats_other_ops(self, op):
         """Whether the op only calls others here, and slowly. Known answers cover that."""
+        if self.interpreted and op.startswith("kpke"):  # These have Triton kernels of their own.
+            return False
         return self.slow and "composed" in EXTRA_METHODS[op] and self.method in EXTRA_METHODS[op]
 
     @contextlib.contextmanager

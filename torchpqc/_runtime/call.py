@@ -134,7 +134,7 @@ class Call:
         launch, method = self.workspace.launch, self.method
         self.perform(lambda outputs, inputs: launch(kernel, outputs, inputs, params, method))
 
-    def run(self, function: Callable[..., None], **params: int) -> None:
+    def run(self, function: Callable[..., None], **params: int | Sequence[int]) -> None:
         """Runs function(*outputs, *inputs, **params), with contiguous outputs of its own."""
         self.perform(functools.partial(self.workspace.run, functools.partial(function, **params)))
 

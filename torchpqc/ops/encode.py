@@ -113,7 +113,7 @@ def decompress(
     return _rescale(Call("decompress", method, f), f, bits, True, out)
 
 
-@op("(Tensor data, *, str? method=None) -> Tensor")
+@op("(Tensor data, *, str? method=None) -> Tensor", methods=("triton",))
 def is_reduced(data: Tensor, *, method: str | None = None, out: Tensor | None = None) -> Tensor:
     """Runs ML-KEM's modulus check on packed polynomials (FIPS 203, 7.2).
 
@@ -129,5 +129,10 @@ def is_reduced(data: Tensor, *, method: str | None = None, out: Tensor | None = 
     call = Call("is_reduced", method, data)
     call.multiple("data", call.input("data", data, uint8, None), packed_bytes(12))
     out = call.output(out, torch.bool)
-    call.launch("is_reduced")
+    if call.method == "triton":
+        from ..triton_kernels import encode
+
+        call.run(encode.is_reduced)
+    else:
+        call.launch("is_reduced")
     return out

@@ -13,7 +13,8 @@ from .._runtime.library import op
 from .._runtime.native import CONSTANTS
 
 STATE_BYTES: int = CONSTANTS["keccak_state_bytes"]
-_METHODS = ("thread", "warp", "pair")
+_CUDA_METHODS = ("thread", "warp", "pair")
+_METHODS = (*_CUDA_METHODS, "triton")
 # The rate in bytes, and the byte with the domain bits and the start of the padding.
 _SHAKE128, _SHAKE256 = (CONSTANTS["shake128_rate"], 0x1F), (CONSTANTS["shake256_rate"], 0x1F)
 _SHA3_256, _SHA3_512 = (_SHAKE256[0], 0x06), (CONSTANTS["sha3_512_rate"], 0x06)
@@ -31,13 +32,19 @@ def message_tail(call: Call, suffix: int | None, pad: int = _SHAKE256[1]) -> lis
 def launch_sponge(
     call: Call, rate: int, head: list[int], tail: list[int], streams: int = 0
 ) -> None:
+    if call.method == "triton":
+        from ..triton_kernels import keccak
+
+        if any(part.shape[-1] > MAX_ROW_BYTES for part in call.inputs):
+            raise ValueError(f"{call.op}: a row exceeds 256 MiB")
+        return call.run(keccak.sponge, rate=rate, head=head, tail=tail, streams=streams)
     call.launch(
         "sponge",
         rate=rate,
         head=head,
         tail=tail,
         streams=streams,
-        method=call.method_among(_METHODS),
+        method=call.method_among(_CUDA_METHODS),
         few_states=call.few_states(),
     )
 

@@ -1,8 +1,8 @@
 """The polynomial arithmetic of K-PKE, ML-KEM's inner encryption (FIPS 203, 5).
 
-Each op is defined here by plain ops, which is the method "composed" ("triton" with Triton's NTT).
-The native kernels do the same in registers. Noise comes as the bytes of `prf`, keys come packed,
-and the rank k, from 2 to 4, fixes the other parameters.
+Each op is defined here by plain ops, which is the method "composed". The native and the Triton
+kernels do the same in registers. Noise comes as the bytes of `prf`, keys come packed, and the rank
+k, from 2 to 4, fixes the other parameters.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from .encode import compress, decompress, pack, packed_bytes, polynomials, unpac
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
 
-_COMPOSED = ("composed", "triton")
+_METHODS = ("composed", "triton")
 
 
 class Params(NamedTuple):
@@ -85,7 +85,7 @@ def _params(call: Call, k: int) -> Params:
 
 @op(
     "(Tensor matrix, Tensor noise, int k, *, str? method=None) -> (Tensor, Tensor)",
-    methods=_COMPOSED,
+    methods=_METHODS,
     row_ranks=(3, 2),
 )
 def kpke_keygen(
@@ -105,8 +105,12 @@ def kpke_keygen(
     call.input("matrix", matrix, int16, k, k, N)
     call.input("noise", noise, uint8, 2 * k, 64 * p.eta1)
     t, s = (call.output(each, uint8, p.vector_bytes) for each in out or (None, None))
-    if call.method in _COMPOSED:
+    if call.method == "composed":
         compose(call, _keygen, p)
+    elif call.method == "triton":
+        from ..triton_kernels import kpke
+
+        call.run(kpke.keygen, k=k, eta1=p.eta1)
     else:
         call.launch("kpke_keygen", k=k)
     return t, s
@@ -115,7 +119,7 @@ def kpke_keygen(
 @op(
     "(Tensor matrix, Tensor t, Tensor message, Tensor y, Tensor e, int k, *, str? method=None)"
     " -> Tensor",
-    methods=_COMPOSED,
+    methods=_METHODS,
     row_ranks=(3, 1, 1, 2, 2),
 )
 def kpke_encrypt(
@@ -142,14 +146,18 @@ def kpke_encrypt(
     call.input("y", y, uint8, k, 64 * p.eta1)
     call.input("e", e, uint8, k + 1, 64 * p.eta2)
     out = call.output(out, uint8, p.ciphertext_bytes)
-    if call.method in _COMPOSED:
+    if call.method == "composed":
         compose(call, _encrypt, p)
+    elif call.method == "triton":
+        from ..triton_kernels import kpke
+
+        call.run(kpke.encrypt, **p._asdict())
     else:
         call.launch("kpke_encrypt", k=k)
     return out
 
 
-@op("(Tensor s, Tensor ciphertext, int k, *, str? method=None) -> Tensor", methods=_COMPOSED)
+@op("(Tensor s, Tensor ciphertext, int k, *, str? method=None) -> Tensor", methods=_METHODS)
 def kpke_decrypt(
     s: Tensor, ciphertext: Tensor, k: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -159,8 +167,12 @@ def kpke_decrypt(
     call.input("s", s, uint8, p.vector_bytes)
     call.input("ciphertext", ciphertext, uint8, p.ciphertext_bytes)
     out = call.output(out, uint8, 32)
-    if call.method in _COMPOSED:
+    if call.method == "composed":
         compose(call, _decrypt, p)
+    elif call.method == "triton":
+        from ..triton_kernels import kpke
+
+        call.run(kpke.decrypt, k=k, du=p.du, dv=p.dv)
     else:
         call.launch("kpke_decrypt", k=k)
     return out

@@ -8,12 +8,12 @@ from .._runtime.native import CONSTANTS
 from .encode import packed_bytes
 from .poly import N
 
-_METHODS = ("thread", "warp")
+_CUDA_METHODS = ("thread", "warp")
 
 
 @op(
     "(Tensor seed, int k, *, bool transposed=False, str? method=None) -> Tensor",
-    methods=_METHODS,
+    methods=(*_CUDA_METHODS, "triton"),
 )
 def sample_uniform(
     seed: Tensor,
@@ -43,17 +43,22 @@ def sample_uniform(
     call.integer("k", k, 1, CONSTANTS["max_matrix_side"])
     call.input("seed", seed, uint8, 32)
     out = call.output(out, int16, k, k, N, public=True)
-    call.launch(
-        "sample_uniform",
-        k=k,
-        transposed=transposed,
-        method=call.method_among(_METHODS),
-        few_states=call.few_states(),
-    )
+    if call.method == "triton":
+        from ..triton_kernels import sample
+
+        call.run(sample.sample_uniform, transposed=transposed)
+    else:
+        call.launch(
+            "sample_uniform",
+            k=k,
+            transposed=transposed,
+            method=call.method_among(_CUDA_METHODS),
+            few_states=call.few_states(),
+        )
     return out
 
 
-@op("(Tensor data, int eta, *, str? method=None) -> Tensor")
+@op("(Tensor data, int eta, *, str? method=None) -> Tensor", methods=("triton",))
 def sample_binomial(
     data: Tensor, eta: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -73,5 +78,10 @@ def sample_binomial(
     call.integer("eta", eta, 1, CONSTANTS["max_eta"])
     call.input("data", data, uint8, packed_bytes(2 * eta))
     out = call.output(out, int16, N)
-    call.launch("sample_binomial", eta=eta)
+    if call.method == "triton":
+        from ..triton_kernels import sample
+
+        call.run(sample.sample_binomial, eta=eta)
+    else:
+        call.launch("sample_binomial", eta=eta)
     return out
