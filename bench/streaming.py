@@ -36,7 +36,12 @@ def _link(device: torch.device) -> float:
     return _PROBE_BYTES / clock.median(both, device, lambda arrived: bool(arrived.all()))
 
 
-def _workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator[Workload]:
+def batch(options: Options, own: Workloads) -> int:
+    fitting = _MAX_BYTES // own.bytes_moved("keygen")
+    return options.batch or min(options.rows(2_000_000, 32_768), fitting)
+
+
+def workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator[Workload]:
     kem, device, (pk, sk) = own.kem, own.device, own.keys(rows)
     ss, ct = kem.encapsulate(pk)
 
@@ -62,11 +67,9 @@ def host_to_host(options: Options) -> Iterator[Figure]:
     routes = {"pinned, with out": (True, True)} if options.device.type == "cuda" else {}
     routes |= {"pageable, with out": (False, True), "pageable": (False, False)}
     for kem in options.kems(["ML-KEM-768"]):
-        workloads = Workloads(kem, options.device)
-        fitting = _MAX_BYTES // workloads.bytes_moved("keygen")
-        rows = options.batch or min(options.rows(2_000_000, 32_768), fitting)
+        own = Workloads(kem, options.device)
         for label, route in routes.items():
-            for work in _workloads(workloads, rows, *route):
+            for work in workloads(own, batch(options, own), *route):
                 if options.wants(work.name):
                     yield work.rate(f"{kem.name}, {label}")
     if options.device.type == "cuda":

@@ -58,6 +58,7 @@ def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, c
         "latency",
         "serving",
         "streaming",
+        "host",
         "energy",
         "hpke",
         "age",
@@ -67,6 +68,13 @@ def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, c
         "forgery",
     )
     assert (tmp_path / f"{suite}-{device}.png").exists() == (suite not in plain)
+
+
+def test_the_host_suite_divides_threads_by_processes(tmp_path):
+    figures = run(tmp_path, "host", "--scheme=ML-KEM-512", "--op=keygen").figures
+    threads = torch.get_num_threads()
+    assert [f.case for f in figures] == [f"{threads} threads", f"{threads} processes", "ratio"]
+    assert figures[2].value == figures[0].value / figures[1].value
 
 
 def test_every_op_has_a_benchmark():
