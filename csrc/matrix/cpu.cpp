@@ -1,3 +1,4 @@
+#include "common/prefetch.h"
 #include "common/thread_group_simd.h"
 #include "matrix/kernels.h"
 
@@ -20,10 +21,15 @@ U32 fold(const U32* sums, int step = 1) {
 
 // Bit i is the product of row i and a vector. A load may run into the next row, where that is zero.
 template <class Read>
-__attribute__((flatten)) uint32_t products(Read read, int from, int bytes, const uint32_t* vector) {
+__attribute__((flatten)) uint32_t products(const uint8_t* start, Read read, int from, int bytes,
+                                           const uint32_t* vector) {
   U32 sums[kStep] = {};
   for (int at = 0; at < bytes; at += kVectorBytes) {
     const U32 x = load<U32>(vector + at / 4);
+    // The loads below jump from row to row, which a CPU's own prefetcher follows badly.
+    for (int i = 0; i < kStep * kVectorBytes; i += kCacheLineBytes) {
+      prefetch_ahead(start + from + kStep * at + i);
+    }
     unrolled<kStep>([&](int i) { sums[i] ^= read(from + i * bytes + at) & x; });
   }
   U32 positions{}, bits = -LaneGroup<kStep>::parity(fold(sums));
@@ -57,9 +63,9 @@ void Syndrome::cpu<kIsa>(Range range) const {
       for (int i = 0; i < 32; i += kStep) {
         const int from = (32 * w + i) * bytes;
         const bool inside = from + (kStep - 1) * bytes + padded <= matrix.size;
-        product |=
-            (inside ? products(whole, from, bytes, tail) : products(clipped, from, bytes, tail))
-            << i;
+        product |= (inside ? products(start, whole, from, bytes, tail)
+                           : products(start, clipped, from, bytes, tail))
+                   << i;
       }
       write(row, w, product ^ head(vector[row], w));
     }
