@@ -9,6 +9,7 @@ from torchpqc import convert, from_bytes, to_bytes
 
 from .support.cases import u8
 from .support.layouts import laid_out
+from .support.memory import allocations
 from .support.tools import needs_jit
 
 
@@ -18,6 +19,20 @@ def test_round_trip(device, data, batch, length):
     tensor = laid_out(data, original)
     assert torch.equal(from_bytes(to_bytes(tensor), device), original)
     assert torch.equal(tensor, original)
+
+
+@pytest.mark.parametrize("shape", [(900, 1184), (3, 300_001), (2, 2**24 + 1)], ids=str)
+def test_large_batches_arrive_whole_and_their_staging_is_wiped(device, shape):
+    original = torch.randint(256, shape, dtype=torch.uint8)
+    rows = [row.numpy().tobytes() for row in original]
+    with allocations() as kept:
+        tensor = from_bytes(rows, device)
+        assert to_bytes(tensor) == rows
+    assert torch.equal(tensor.cpu(), original)
+    staged = [each for each in kept if each is not tensor]
+    assert len(staged) == (1 if device == "cpu" else 2)
+    assert not any(map(torch.any, staged))
+    assert {each.is_pinned() for each in staged} == {device == "cuda" and tensor.nbytes < 2**25}
 
 
 def test_any_kind_of_bytes_is_copied_and_left_alone():
@@ -77,8 +92,12 @@ def test_a_kem_does_not_change(kem):
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize(
     "trace",
-    [lambda f, x: make_fx(f)(x), pytest.param(lambda f, x: torch.jit.trace(f, x), marks=needs_jit)],
-    ids=["fx", "jit"],
+    [
+        lambda f, x: make_fx(f)(x),
+        lambda f, x: torch.func.functionalize(f),
+        pytest.param(lambda f, x: torch.jit.trace(f, x), marks=needs_jit),
+    ],
+    ids=["fx", "functionalize", "jit"],
 )
 def test_a_traced_program_keeps_its_bytes(trace):
     zeros = torch.zeros(5, dtype=torch.uint8)

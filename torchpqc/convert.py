@@ -11,12 +11,16 @@ import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
 
+from . import _C
 from ._engine.validation import require_bytes
 from ._runtime.arguments import require_int, view_of
 from ._runtime.devices import parsed_device, require_device
+from ._runtime.secrets import zero
 
 Bytes = bytes | bytearray | memoryview
 _MAX_ITEM_BYTES = 2**31 - 1  # Of a NumPy dtype.
+# Below these sizes pinning gains nothing. Above them, torch would keep too much pinned for reuse.
+_PINNED_BYTES = range(64 << 10, (32 << 20) + 1)
 
 
 def _flatten(data: Any, path: str, rows: list[Bytes]) -> list[int]:
@@ -54,6 +58,19 @@ def _common_length(rows: list[Bytes], batch: list[int], length: int | None) -> i
     return length
 
 
+def _is_traced(tensor: Tensor) -> bool:
+    """Whether something other than torch's own kernels sees the ops on it."""
+    traced = torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
+    wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    return bool(traced) or wrapped or type(tensor) is not Tensor
+
+
+def _staging_for(tensor: Tensor) -> Tensor:
+    """Host memory of its shape. A GPU copies pinned memory faster, and its pages never fault."""
+    pinned = tensor.is_cuda and tensor.numel() in _PINNED_BYTES
+    return torch.empty(tensor.shape, dtype=torch.uint8, device="cpu", pin_memory=pinned)
+
+
 def from_bytes(
     data: Bytes | Sequence[Any],
     device: torch.device | str | None = None,
@@ -89,18 +106,19 @@ def from_bytes(
     except Exception:  # Any backend may hold bytes, so only a failure is blamed on the device.
         require_device(device or "cpu")
         raise
-    if math.prod(shape):
-        joined = bytearray().join(rows)
-        # A tracer keeps the staged bytes as a constant of its program, which a wipe would zero.
-        traced = torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
-        if traced or type(tensor) is not Tensor:
-            return torch.tensor(list(joined), dtype=torch.uint8, device=device).view(shape)
-        staged = torch.frombuffer(joined, dtype=torch.uint8)
-        try:
-            tensor.copy_(staged.view(tensor.shape))
-        finally:
-            staged.zero_()
-    return tensor
+    if not math.prod(shape):
+        return tensor
+    if _is_traced(tensor):  # A tracer would miss the bytes that are written past torch.
+        return torch.tensor(list(b"".join(rows)), dtype=torch.uint8, device=device).view(shape)
+    if tensor.is_cpu:
+        _C.join_bytes(tensor, rows)
+        return tensor
+    staged = _staging_for(tensor)
+    try:
+        _C.join_bytes(staged, rows)
+        return tensor.copy_(staged)
+    finally:
+        zero([staged])
 
 
 def _nested(rows: Any) -> Any:
@@ -127,11 +145,11 @@ def to_bytes(tensor: Tensor) -> Any:
     require_bytes("tensor", tensor)
     if tensor.is_meta:
         raise ValueError("tensor: expected one that holds bytes, got a meta tensor")
-    staged = tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+    staged = _staging_for(tensor)
     try:
-        return _nested(staged.numpy())
+        return _nested(staged.copy_(tensor).numpy())
     finally:
-        staged.zero_()
+        zero([staged])
 
 
 # A compiler could drop the wipes. Unlike torch.compiler.disable, this imports none until called.

@@ -108,15 +108,18 @@ bool Call::rows_are_evenly_spaced() const {
   return true;
 }
 
-std::span<char> Call::buffer() {
-  require(next_output_ < outputs_.size(), "too few operands");
-  const Operand& operand = outputs_[next_output_++];
+std::span<char> bytes_of(const Operand& operand) {
   if (std::ranges::count(operand.sizes, 0)) return {};
   int64_t elements = 1;
   for (size_t d = operand.sizes.size(); d-- > 0; elements *= operand.sizes[d]) {
-    require(operand.sizes[d] == 1 || operand.strides[d] == elements, "a buffer has gaps");
+    Call::require(operand.sizes[d] == 1 || operand.strides[d] == elements, "a buffer has gaps");
   }
   return {operand.data, size_t(elements * operand.element_bytes)};
+}
+
+std::span<char> Call::buffer() {
+  require(next_output_ < outputs_.size(), "too few operands");
+  return bytes_of(outputs_[next_output_++]);
 }
 
 int Call::bind(RowLayout& layout, bool is_output, Dtype dtype, Shape row, int alignment) {

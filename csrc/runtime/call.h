@@ -28,6 +28,9 @@ struct Operand {
   std::span<const int64_t> sizes, strides;  // Strides count elements.
 };
 
+// The memory of an operand whose elements lie in order. Throws std::invalid_argument for any other.
+std::span<char> bytes_of(const Operand& operand);
+
 struct Param {
   std::string name;
   std::variant<int64_t, std::string, std::vector<int64_t>> value;
@@ -47,6 +50,7 @@ struct Target {
 bool cpu_supports(Isa isa);
 
 // Supplied by whoever links the kernels: runs body over ranges of [0, count) on a thread pool.
+// Inside such a body, it stays on the calling thread.
 void parallel_for(int64_t count, const std::function<void(int64_t, int64_t)>& body);
 
 constexpr int64_t kAny = -1;               // In the shape of a row: whatever size the operand has.

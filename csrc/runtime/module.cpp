@@ -1,4 +1,5 @@
 // torchpqc._C, which torchpqc/_C.pyi describes: the door from Python to the kernels.
+#include "runtime/host_copy.h"
 #include "runtime/libtorch.h"
 #include "runtime/plan.h"
 #include "runtime/python.h"
@@ -61,12 +62,22 @@ Step make_step(Step::Kind kind, std::string kernel, int isa, const py::dict& par
   return {kind, kernel, Isa(isa), to_params(params), outputs, inputs, stream, waits};
 }
 
-bool run_plan(const Plan& plan, py::handle arena, const py::sequence& arguments, py::handle batch,
-              py::handle keys, int64_t max_rows, int64_t max_keys, bool new_keys, bool last,
-              py::handle run_step) {
+Operands plan_operands(py::handle arena, const py::sequence& arguments) {
   Operands tensors;
   tensors.add(arena);
   for (const py::object tensor : arguments) tensors.add(tensor);
+  return tensors;
+}
+
+void check_signals() {
+  const py::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+bool run_plan(const Plan& plan, py::handle arena, const py::sequence& arguments, py::handle batch,
+              py::handle keys, int64_t max_rows, int64_t max_keys, bool new_keys, bool last,
+              py::handle run_step) {
+  const Operands tensors = plan_operands(arena, arguments);
   const Chunk chunk{to_numbers(batch), to_numbers(keys), max_rows, max_keys, new_keys, last};
 
   Host host;
@@ -82,14 +93,43 @@ bool run_plan(const Plan& plan, py::handle arena, const py::sequence& arguments,
     }
     run_step(step, views);
   };
-  host.check_signals = [] {
-    const py::gil_scoped_acquire acquired;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  };
+  host.check_signals = check_signals;
 
   const py::gil_scoped_release released;
   const OnDevice device(tensors.device());
   return plan.run(tensors.list()[0], tensors.list().subspan(1), chunk, device.stream, host);
+}
+
+bool run_tiles(const Plan& plan, py::handle arena, const py::sequence& arguments, py::handle batch,
+               py::handle keys, int64_t dim, int64_t max_size, int64_t threads) {
+  const Operands tensors = plan_operands(arena, arguments);
+  Call::require(tensors.device() < 0, "only a CPU runs a plan in tiles");
+  const auto batch_sizes = to_numbers(batch), key_sizes = to_numbers(keys);
+  const py::gil_scoped_release released;
+  return plan.run_tiles(tensors.list()[0], tensors.list().subspan(1), batch_sizes, key_sizes,
+                        {dim, max_size, threads}, {nullptr, check_signals});
+}
+
+std::span<char> host_bytes(py::handle tensor) {
+  Operands operands;
+  operands.add(tensor);
+  Call::require(operands.device() < 0, "an operand is not in host memory");
+  return bytes_of(operands.list()[0]);
+}
+
+void copy_on_host(py::handle target, py::handle source) {
+  const std::span<char> to = host_bytes(target), from = host_bytes(source);
+  const py::gil_scoped_release released;
+  copy_past_caches(to, from);
+}
+
+void join_bytes(py::handle target, const py::list& rows) {
+  const std::span<char> to = host_bytes(target);
+  const ByteStrings strings(rows);
+  Call::require(strings.list().size() * strings.length() == to.size(),
+                "the rows do not fill the target");
+  const py::gil_scoped_release released;
+  join_rows(to.data(), strings.list(), strings.length());
 }
 
 // Python runs a signal's handler on entering any Python function, and after any call. So a wipe
@@ -175,7 +215,9 @@ void define_plans(py::module_& m) {
   py::class_<Plan>(m, "Plan", py::module_local())
       .def(py::init<std::vector<Buffer>, std::vector<Step>, std::vector<int>>())
       .def("arena_bytes", &Plan::arena_bytes)
-      .def("run", &run_plan);
+      .def("run", &run_plan)
+      .def("can_tile", &Plan::can_tile)
+      .def("run_tiles", &run_tiles);
 }
 
 }  // namespace
@@ -190,6 +232,8 @@ PYBIND11_MODULE(_C, m) {
   m.def("dry_run", &dry_run);
   m.def("is_capturing",
         [](int device) { return device >= 0 && is_capturing(*OnDevice(device).stream); });
+  m.def("copy_on_host", &copy_on_host);
+  m.def("join_bytes", &join_bytes);
   m.def("zero", &zero);
   m.def("wait_for", &wait_for);
   py::class_<Cleanup>(m, "Cleanup", py::module_local())

@@ -5,6 +5,9 @@
 // torchpqc/_engine/plans.py writes plans.
 #pragma once
 
+#include <array>
+#include <chrono>
+
 #include "runtime/call.h"
 
 namespace torchpqc {
@@ -48,12 +51,38 @@ struct Chunk {
   bool new_keys, last;
 };
 
+// How a CPU's threads divide a batch: into tiles of at most `max_size` indices of one dimension.
+struct Tiling {
+  int64_t dim, max_size, threads;
+};
+
 // What a plan asks of Python while it runs.
 struct Host {
   // `buffers` gives each operand's argument, or -1 for the arena. The outputs come first.
   std::function<void(int step, std::span<const Operand>, std::span<const int> buffers)> run_step;
   std::function<void()> check_signals;  // Throws if the call should stop.
 };
+
+// Spaces out the checks for signals. Each takes the GIL, which a busy thread may keep for 5 ms.
+class SignalTimer {
+ public:
+  explicit SignalTimer(const Host& host) : host_(host) {}
+
+  void check_if_due() {
+    if (Clock::now() < due_) return;
+    host_.check_signals();
+    due_ = Clock::now() + kInterval;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kInterval{20};
+
+  const Host& host_;
+  Clock::time_point due_ = Clock::now() + kInterval;
+};
+
+class Layout;
 
 class Plan {
  public:
@@ -70,13 +99,22 @@ class Plan {
   bool run(const Operand& arena, std::span<const Operand> arguments, const Chunk& chunk,
            std::optional<Stream> stream, const Host& host) const;
 
+  // As `run`, for a whole batch on a CPU, if the plan allows that. The arena needs the call's bytes
+  // once and for each thread, those of the keys that all tiles share, and a tile's for each thread.
+  // A false verdict ends the work early.
+  bool can_tile() const;
+  bool run_tiles(const Operand& arena, std::span<const Operand> arguments,
+                 std::span<const int64_t> batch, std::span<const int64_t> keys,
+                 const Tiling& tiling, const Host& host) const;
+
  private:
-  class Layout;
+  Scope scope_of(const Step& step) const { return buffers_[step.outputs.front().buffer].scope; }
+  void launch(size_t step, std::span<const Operand> operands, std::optional<Stream> stream) const;
 
   // `streams` is a Streams or a Graph, or null if all steps go in order to the CPU or to `main`.
   template <class Queues>
-  bool run_on(Queues* streams, Layout& layout, const Chunk& chunk, std::optional<Stream> main,
-              const Host& host) const;
+  bool run_on(Queues* streams, Layout& layout, std::span<char> secrets, const Chunk& chunk,
+              std::optional<Stream> main, const Host& host) const;
 
   std::vector<Buffer> buffers_;
   std::vector<Step> steps_;

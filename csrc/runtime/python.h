@@ -120,4 +120,32 @@ class Operands {
   int device_ = -1;
 };
 
+// The memory of equally long bytes-like objects. None can move or be resized while this holds it.
+class ByteStrings {
+ public:
+  explicit ByteStrings(const py::list& strings) : views_(strings.size()) {
+    list_.reserve(views_.size());
+    for (size_t i = 0; i < views_.size(); ++i) {
+      Py_buffer& view = views_[i].buffer;
+      if (PyObject_GetBuffer(strings[i].ptr(), &view, PyBUF_SIMPLE) != 0) {
+        throw py::error_already_set();
+      }
+      Call::require(size_t(view.len) == length(), "the rows differ in length");
+      list_.push_back(static_cast<const char*>(view.buf));
+    }
+  }
+
+  std::span<const char* const> list() const { return list_; }
+  size_t length() const { return views_.empty() ? 0 : views_[0].buffer.len; }
+
+ private:
+  struct Held {
+    Py_buffer buffer{};
+    ~Held() { PyBuffer_Release(&buffer); }
+  };
+
+  std::vector<Held> views_;
+  std::vector<const char*> list_;
+};
+
 }  // namespace torchpqc

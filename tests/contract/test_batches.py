@@ -175,7 +175,8 @@ def test_scratch_stays_within_the_budget(kem, method, lay):
 @pytest.mark.parametrize("threads", [1, 2, 1024])
 def test_a_cpus_budget_keeps_the_promise(threads):
     with mock.patch.object(torch, "get_num_threads", return_value=threads):
-        assert chunks.scratch_budget(mock.Mock(on_gpu=False, chunk=2**10), 2**30, 2**30) < 256 << 20
+        plan = mock.Mock(on_gpu=False, chunk=2**10, call_bytes=2**20)
+        assert chunks.scratch_budget(plan, 2**30, 2**30) < 256 << 20
 
 
 def test_each_gpus_budget_follows_its_own_memory():

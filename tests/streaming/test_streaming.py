@@ -73,6 +73,15 @@ def test_any_layout_in_and_out(kem, device, layout):
     assert all(map(torch.equal, out, x[4:]))
 
 
+def test_autograd_learns_that_out_was_written(kem, device):
+    x = exchange(kem, 3)
+    out = x.shared_secret * 0
+    product = (torch.ones(out.shape, requires_grad=True) * out).sum()
+    stream(kem.decapsulate, x.secret_key, x.ciphertext, device=device, out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+
+
 def test_a_subclass_keeps_its_overrides(kem, device):
     class Mine(torchpqc.KEM):
         def decapsulate(self, secret_key, ciphertext, *, check=True):

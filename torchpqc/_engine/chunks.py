@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from .._runtime.memory import with_huge_pages
 from .._runtime.secrets import zero
 from .._runtime.shapes import Index, Shape, cut, pieces, shape_of
+from . import tiles
 from .plans import Plan
 
-_LANES = 16  # Of the widest vector.
 # An op may count parts of a row as rows, and a kernel takes fewer than 2^31 of those.
 _MAX_CHUNK_ROWS = 2**24
 
@@ -33,7 +34,8 @@ def scratch_budget(plan: Plan, key_bytes: int = 0, row_bytes: int = 0) -> int:
         usual = limit = _gpu_limit(plan.device)
     else:
         threads, limit = torch.get_num_threads(), 224 << 20
-        usual = key_bytes + threads * max(4 << 20, _LANES * row_bytes)
+        for_thread = max(4 << 20, plan.call_bytes + tiles.LANES * row_bytes)
+        usual = plan.call_bytes + key_bytes + threads * for_thread
     return int(min(usual * plan.chunk, limit))
 
 
@@ -47,7 +49,7 @@ def _arena(plan: Plan, needed: int, budget: int) -> Tensor:
     size = min(1 << needed.bit_length() if plan.on_gpu else needed, max(budget, one_row))
     while True:
         try:
-            return torch.empty(size, dtype=torch.uint8, device=plan.device)
+            return with_huge_pages(torch.empty(size, dtype=torch.uint8, device=plan.device))
         except torch.OutOfMemoryError:
             if size == one_row:
                 raise
@@ -83,10 +85,17 @@ def run(
     if budget is None:
         shared = plan.key_bytes if key_count < rows else 0
         budget = scratch_budget(plan, shared, plan.key_bytes + plan.row_bytes - shared)
+    tiling = tiles.choose(plan, batch, keys, budget) if plan.can_tile else None
     needed = plan.call_bytes + key_count * plan.key_bytes + rows * plan.row_bytes
-    arena, run_chunk = _arena(plan, needed, budget), plan.native.run
-    room, wiped = arena.numel(), False
+    arena = _arena(plan, tiling.arena_bytes if tiling else needed, budget)
+    room, run_chunk, wiped = arena.numel(), plan.native.run, False
     try:
+        if tiling and tiling.arena_bytes <= room:
+            passed = plan.native.run_tiles(
+                arena, arguments, batch, keys, tiling.dim, tiling.max_size, tiling.threads
+            )
+            wiped = True
+            return passed
         if needed <= room and rows <= _MAX_CHUNK_ROWS:
             passed = run_chunk(
                 arena, arguments, batch, keys, rows, key_count, True, True, plan.run_step
@@ -104,5 +113,5 @@ def run(
         wiped = True
         return True
     finally:
-        if not wiped:  # The plan's own wipe is the last step of the last chunk.
+        if not wiped:  # A plan wipes only after its last chunk or tile.
             zero([arena])

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .._runtime import settings as _settings
+from .._runtime.memory import with_huge_pages
 from .._runtime.methods import forced_method
 from .._runtime.secrets import declassify, zero
 from .._runtime.shapes import Shape, unexpanded
@@ -66,7 +67,7 @@ def run(
     settings = _settings.current.get() or tuning_file.settings_for(
         device, declaration.scheme, declaration.algorithm, shared, rows
     )
-    outputs = allocate(declaration, inputs, batch, device)
+    outputs = list(map(with_huge_pages, allocate(declaration, inputs, batch, device)))
     try:
         if not rows:
             require_valid(declaration, mode, inputs)

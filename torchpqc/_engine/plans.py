@@ -133,6 +133,7 @@ class Plan:
             [_C.Buffer(b.kind, b.scope, b.row_bytes) for b in buffers], steps, joins
         )
         self.call_bytes, self.key_bytes, self.row_bytes = self.native.arena_bytes()
+        self.can_tile = not self.on_gpu and self.native.can_tile()
 
 
 def build(

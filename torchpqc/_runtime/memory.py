@@ -9,18 +9,19 @@ from typing import NamedTuple
 from torch import Tensor
 
 _HUGE_PAGE_BYTES = 2 << 20
+_LIBC = ctypes.CDLL(None)
 
 
 def with_huge_pages(tensor: Tensor) -> Tensor:
     """Asks the system to back a new tensor in host memory with huge pages, if it has them.
 
-    Faulting in small pages takes longer than decrypting into them.
+    Faulting in small pages, and freeing them, can take longer than computing what they hold.
     """
     if tensor.is_cpu and tensor.nbytes >= _HUGE_PAGE_BYTES:
         gap = -tensor.data_ptr() % mmap.PAGESIZE
         size = (tensor.nbytes - gap) // mmap.PAGESIZE * mmap.PAGESIZE
         start = ctypes.c_void_p(tensor.data_ptr() + gap)
-        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+        _LIBC.madvise(start, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
     return tensor
 
 

@@ -10,7 +10,7 @@ from .._engine import refusals, validation
 from .._engine.declaration import Declaration
 from .._engine.prepared import PreparedKey
 from .._runtime.arguments import require_dense
-from .._runtime.memory import Footprint, shares_memory
+from .._runtime.memory import Footprint, shares_memory, with_huge_pages
 from .._runtime.secrets import declassify
 
 
@@ -36,7 +36,7 @@ def require_input(name: str, value: Tensor | PreparedKey, device: torch.device) 
 def outputs(out: object, shapes: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     """The caller's `out`, or new tensors like those meta tensors."""
     if out is None:
-        return [torch.empty(like.shape, dtype=like.dtype, device="cpu") for like in shapes]
+        return [with_huge_pages(torch.empty(t.shape, dtype=t.dtype, device="cpu")) for t in shapes]
     given: list[Any] = list(out) if isinstance(out, tuple | list) else [out]
     if len(given) != len(shapes):
         raise TypeError(f"out: expected {len(shapes)} tensors, got {len(given)}")

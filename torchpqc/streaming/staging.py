@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _C
 from .._runtime.secrets import Cleanup, zero
 from .._runtime.shapes import Index, Shape, cut, pieces
 
@@ -35,6 +36,15 @@ def _copy_streams(device: torch.device) -> tuple[Any, Any]:
 
 def _front(buffer: Tensor, like: Tensor) -> Tensor:
     return buffer[: like.numel()].view(like.shape)
+
+
+def _copy_on_host(target: Tensor, source: Tensor) -> None:
+    """Pieces are too large for the caches, and torch's copy would read the target into them."""
+    if all(tensor.is_contiguous() and not tensor.is_neg() for tensor in (target, source)):
+        _C.copy_on_host(target, source)
+        torch.autograd.graph.increment_version(target)
+    else:
+        target.copy_(source)
 
 
 class _Slot:
@@ -76,7 +86,7 @@ class _Slot:
             for i, buffer in self.on_device.items():
                 uploaded[i] = _front(buffer, tensor := inputs[i])
                 if (staged := self.reachable(i, tensor)) is not tensor:
-                    staged.copy_(tensor)
+                    _copy_on_host(staged, tensor)
                 uploaded[i].copy_(staged, non_blocking=True)
         self.follow(up, main)
         self.results += compute(uploaded, tuple(outputs[0].shape[:-1]))
@@ -91,7 +101,7 @@ class _Slot:
     def finish(self) -> None:
         self.done.synchronize()
         for out, staged in self.arriving:
-            out.copy_(staged)
+            _copy_on_host(out, staged)
         zero(self.results)
         self.results.clear()
         self.arriving.clear()
