@@ -26,7 +26,8 @@ FLAGS = {
     "memcheck": ["-O2", "-DTORCHPQC_MEMCHECK"],
     "plain": ["-O2"],
 }
-LEFT_OUT = {"secret.cpp", "system_random.cpp", "plan.cpp"}  # main.cpp has its own, or no need.
+LEFT_OUT = {"secret.cpp", "system_random.cpp"}  # main.cpp has its own.
+LEFT_OUT |= {"host_copy.cpp", "layout.cpp", "plan.cpp", "tiles.cpp"}  # It needs none of these.
 
 
 def command(tool):
