@@ -147,7 +147,7 @@ def test_declassify_is_the_only_way_out():
     assert sources_with("mark_public") == {"common/secret.h", "common/secret.cpp"}
     assert sources_with(r"\bdeclassify\(") == {
         "aead/kernels.h",
-        "runtime/plan.cpp",
+        "runtime/layout.cpp",
         "common/secret.h",
         "products/kernels.h",
         "residues/cuda.cu",
