@@ -34,6 +34,7 @@ from . import (
     speed,
     streaming,
     tables,
+    triton,
 )
 from .options import Options
 from .results import ROOT, Figure, Run, current_commit, environment
@@ -61,6 +62,7 @@ SUITES = {
     "age": Suite(age.checkpoints, "batch", packages=("safetensors",)),
     "ops": Suite(primitives.every_op, "op method batch"),
     "rings": Suite(primitives.rings, "op method batch"),
+    "triton": Suite(triton.beside_cuda, "op batch", needs_gpu=True, packages=("triton",)),
     "tmvp": Suite(papers.tmvp, "op method batch"),
     "saber": Suite(papers.saber, "scheme op method batch"),
     "karatsuba": Suite(papers.karatsuba, "op method batch"),

@@ -36,9 +36,11 @@ class Options(NamedTuple):
         return [work for work in workloads if self.wants(work.name)]
 
     def among(self, methods: Iterable[str]) -> list[str]:
-        """Without Triton's interpreter, which is for tests."""
+        """Triton has a suite of its own, and its interpreter is for tests."""
+        if not self.methods:
+            return [method for method in methods if method != "triton"]
         real = [m for m in methods if m != "triton" or self.device.type == "cuda"]
-        return [method for method in real if not self.methods or method in self.methods]
+        return [method for method in real if method in self.methods]
 
     def devices(self) -> dict[str, torch.device]:
         """For a CPU beside the GPU."""

@@ -53,7 +53,7 @@ def saber(options: Options) -> Iterator[Figure]:
     """Hafeez et al., tables VI and VII. What they call KEX is the inner encryption."""
     methods = options.among(["native", *_methods(options, "tmvp")])
     if not options.methods:
-        methods = [method for method in methods if method not in ("triton", "tensor_schoolbook")]
+        methods = [method for method in methods if method != "tensor_schoolbook"]
     limit = options.rows(32_768, 512)
     for kem in options.kems(["Saber", "Sable"], _named("Saber", "Sable")):
         workloads = Workloads(kem, options.device)

@@ -142,6 +142,12 @@ class Operands:
         row = [tensor[0] for tensor in self._distinct]
         return sum(tensor.nbytes for tensor in (*row, *self.case.results(*row)))
 
+    def usual_rows(self, options: Options) -> int:
+        on_cpu = self.device.type == "cpu"
+        fitting = min(_BYTES[on_cpu] // self.row_bytes(), _MAX_ROWS[on_cpu])
+        fitting = min(fitting, _HEAVY.get(self.case.op, fitting))
+        return options.rows(limit := 1 << fitting.bit_length() - 1, limit)
+
     def _is_right(self, results: Any) -> bool:
         return bool(plain([result[-1] for result in as_tuple(results)]) == self._expected)
 
@@ -173,15 +179,12 @@ def rings(options: Options) -> Iterator[Figure]:
 
 
 def every_op(options: Options) -> Iterator[Figure]:
-    on_cpu = options.device.type == "cpu"
     for scheme, cases in SIZES.items():
         for case in cases:
             methods = options.among(ops.methods(options.device, case.op))
             if not (methods and options.wants(case.op)):
                 continue
             operands = Operands(case, options.device)
-            fitting = min(_BYTES[on_cpu] // operands.row_bytes(), _MAX_ROWS[on_cpu])
-            fitting = min(fitting, _HEAVY.get(case.op, fitting))
-            rows = options.rows(limit := 1 << fitting.bit_length() - 1, limit)
+            rows = operands.usual_rows(options)
             for method, rate in operands.rates(rows, methods):
                 yield Figure(f"{case.op}, {scheme}", method, rows, rate, "/s")

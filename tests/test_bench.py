@@ -44,6 +44,8 @@ def run(folder, suite, *options, device="cpu"):
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, capsys):
     options = ["--scheme", SCHEMES.get(suite, "ML-KEM-768")] * ("scheme" in SUITES[suite].filters)
+    if suite == "triton":  # Each op takes seconds to compile.
+        options += ["--op=gf2_mul", "--op=syndrome", "--op=keygen"]
     if device == "cpu" and SUITES[suite].needs_gpu:
         with pytest.raises(SystemExit):
             run(tmp_path, suite, *options)
@@ -64,6 +66,7 @@ def test_a_suite_saves_figures_with_their_environment(suite, device, tmp_path, c
         "age",
         "ops",
         "rings",
+        "triton",
         "leakage",
         "forgery",
     )

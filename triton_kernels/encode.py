@@ -1,6 +1,6 @@
 """Polynomials as ML-KEM packs and compresses them (FIPS 203, 4.2.1).
 
-Eight coefficients of d bits fill d bytes. Each thread takes such groups, so every shift is constant.
+Eight coefficients of d bits fill d bytes. A thread takes such groups, so every shift is constant.
 """
 
 import triton
@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from .ntt import ROWS, WARPS, Q
-from .rows import Rows, launch, own_rows, row_start, rows_of
+from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 from .words import columns, field, stacked
 
 
@@ -68,4 +68,4 @@ def _is_reduced(
 
 def is_reduced(out: Tensor, data: Tensor) -> None:
     args = rows_of(data, out.shape), out.numel(), data.shape[-1] // 384, ROWS
-    launch(_is_reduced, (triton.cdiv(out.numel(), ROWS),), out, *args, warps=WARPS)
+    launch(_is_reduced, (programs(out.numel(), ROWS),), out, *args, warps=WARPS)

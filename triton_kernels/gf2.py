@@ -1,8 +1,8 @@
 """Products in GF(2)[x] / (x^n - 1), by iterative Karatsuba over a carry-less multiplier.
 
-A vector is cut into digits of 2^LEVELS words of 64 bits. With b written twice, on either side of bit
-0, the product needs no reduction: term i is the sum over j of a[j] b[i - j], and has two digits.
-Digit i of the result is the lower half of term i plus the upper half of term i - 1.
+A vector is cut into digits of 2^LEVELS words of 64 bits. With b written twice, on either side of
+bit 0, the product needs no reduction: term i is the sum over j of a[j] b[i - j], and has two
+digits. Digit i of the result is the lower half of term i plus the upper half of term i - 1.
 
 Each thread computes one term. It splits both digits into 3^LEVELS words, and multiplies those in
 pairs. Karatsuba's merging is linear, so the thread sums over j first and merges only once.
@@ -10,26 +10,27 @@ pairs. Karatsuba's merging is linear, so the thread sums over j first and merges
 The work area of a row holds a, then b twice, and then the terms from -1 on.
 """
 
-import functools
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 from triton.backends.nvidia.compiler import get_ptxas
 
-from .rows import Rows, launch, own_rows, row_start, rows_of
+from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 from .words import columns, load_bits
 
-LEVELS = 2
+LEVELS = 2  # With a third, the sums take so many registers that both multipliers get slower.
 _WORDS = 256  # Of 32 bits, that one program of the first or the last kernel takes.
 _HOLES = tl.constexpr(0x1111111111111111)
-WARPS = 4
 
 
 @triton.jit
 def _carryless_32(a: tl.tensor, b: tl.tensor, holes: tl.tensor) -> tl.tensor:
-    """Keeping every fourth bit leaves room for the carries: at most eight ones meet in a column."""
+    """Multiplies the lower halves as integers. Keeping every fourth bit leaves room for the
+    carries, since at most eight ones meet in a column.
+
+    `holes` is the lower half of _HOLES. Were it a constant, the products would have 64-bit factors.
+    """
     xs, ys, product = (), (), tl.full(a.shape, 0, tl.uint64)
     for i in tl.static_range(4):
         xs += ((a.to(tl.uint32) & holes.to(tl.uint32) << i).to(tl.uint64),)
@@ -68,7 +69,7 @@ def _xor(a: tl.tuple, b: tl.tuple) -> tl.tuple:
 
 @triton.jit
 def _split(parts: tl.tuple) -> tl.tuple:
-    """One level: each part gives way to its lower half, the sum of its halves, and its upper half."""
+    """One level: each part gives its lower half, the sum of its halves, and its upper half."""
     HALF: tl.constexpr = len(parts[0]) // 2
     thirds = ()
     for i in tl.static_range(len(parts)):
@@ -179,12 +180,11 @@ def _finish(
     tl.store(out + row * size + byte, result & kept.to(tl.uint8), byte < size)
 
 
-@functools.cache
-def has_clmad(device: torch.device) -> bool:
-    """Whether the assembler that Triton uses for this card knows the instruction."""
+def has_clmad(tensor: Tensor) -> bool:
+    """Whether the assembler that Triton uses for this tensor's card knows the instruction."""
     if triton.knobs.runtime.interpret:
         return False
-    with torch.cuda.device(device if device.type == "cuda" else -1):
+    with torch.cuda.device_of(tensor):
         assembler = get_ptxas(triton.runtime.driver.active.get_current_target().arch)
     return tuple(map(int, assembler.version.split("."))) >= (13, 3)
 
@@ -205,14 +205,14 @@ def product(
     batch, size, digits, digit = out.shape[:-1], out.shape[-1], _digits(n), 8 << LEVELS
     rows, words = batch.numel(), digits * digit // 4
     args = rows_of(a, batch), rows_of(b, batch), n, work.shape[-1] // 4, words, _WORDS
-    launch(_stage, (rows, triton.cdiv(words, _WORDS)), work.view(torch.uint32), *args, warps=4)
+    launch(_stage, (rows, programs(words, _WORDS)), work.view(torch.uint32), *args, warps=4)
 
     # The interpreter's time goes by operations, however long their vectors are.
-    terms, sharers = (512, 32) if triton.knobs.runtime.interpret else (32 * WARPS, 1)
-    grid = (triton.cdiv(rows * (digits + 1), terms),)
-    shape = rows, _HOLES.value >> 32, digits, LEVELS, has_clmad(out.device), terms, sharers
-    launch(_terms, grid, work.view(torch.uint64), *shape, warps=WARPS)
+    terms, sharers = (512, 32) if triton.knobs.runtime.interpret else (128, 1)
+    grid = (programs(rows * (digits + 1), terms),)
+    shape = rows, _HOLES.value >> 32, digits, LEVELS, has_clmad(out), terms, sharers
+    launch(_terms, grid, work.view(torch.uint64), *shape, warps=4)
 
     added = (rows_of(a, batch), 0) if addend is None else (rows_of(addend, batch), size)
     last = rows_of(work[..., 3 * digits * digit :], batch), *added, size, n, digit, 4 * _WORDS
-    launch(_finish, (rows, triton.cdiv(size, 4 * _WORDS)), out, *last, warps=4)
+    launch(_finish, (rows, programs(size, 4 * _WORDS)), out, *last, warps=4)

@@ -1,6 +1,6 @@
 """The sponge of FIPS 202, with a state for each thread.
 
-A state is a tuple of 25 uint64 vectors, with lane (x, y) at index x + 5y. Every index is a constant,
+A state is a tuple of 25 uint64 vectors, with lane (x, y) at index x + 5y. Every index is constant,
 so the lanes stay in registers and the step pi costs nothing.
 """
 
@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import Rows, as_words, launch, own_rows, row_start, rows_of
+from .rows import Rows, as_words, launch, own_rows, programs, row_start, rows_of
 
 STATES, WARPS = 128, 4  # In one program.
 LAST_BIT = tl.constexpr(1 << 63)  # Of the padding.
@@ -90,7 +90,7 @@ def absorb(
 
 
 @triton.jit
-def _absorb_byte(state: tl.tuple, byte: tl.tensor, at: int, LANES: tl.constexpr) -> tl.tuple:
+def _absorb_byte(state: tl.tuple, byte: tl.tensor, at: tl.tensor, LANES: tl.constexpr) -> tl.tuple:
     """Adds a byte at this position, if that lies in the block."""
     value, lanes = byte.to(tl.uint64) << 8 * (at & 7).to(tl.uint64), ()
     for lane in tl.static_range(LANES):
@@ -167,7 +167,7 @@ def sponge(
     )
     launch(
         _sponge,
-        (triton.cdiv(states, STATES),),
+        (programs(states, STATES),),
         *(as_words(out, torch.int64), operands, tuple(starts), sizes, round_constants(out.device)),
         *(int.from_bytes(head), int.from_bytes(tail, "little"), size, out.shape[-1]),
         *(streams or 1, states, len(tail), rate, STATES),

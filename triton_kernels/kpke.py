@@ -10,10 +10,11 @@ from torch import Tensor
 
 from . import ntt
 from .encode import compress, decompress, pack, unpack
-from .rows import Rows, launch, own_rows, row_start, rows_of
+from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 from .sample import binomial
 
-ROWS, WARPS = 4, 2  # In one program.
+# One row in a warp measures fastest. The interpreter's time goes by programs, however large.
+ROWS = 16 if triton.knobs.runtime.interpret else 1
 
 
 @triton.jit
@@ -32,7 +33,7 @@ def _packed(data: Rows, row: tl.tensor, byte: int, BITS: tl.constexpr) -> tl.ten
 def _noise_vector(
     noise: Rows, row: tl.tensor, table: tl.tensor, K: tl.constexpr, ETA: tl.constexpr
 ) -> tl.tuple:
-    """The NTTs of K polynomials of noise. Shifting the tuple lets one transform's code serve all."""
+    """The NTTs of K polynomials of noise. The tuple shifts, so that one loop serves them all."""
     vector = (tl.full((row.shape[0], 256), 0, tl.int32),) * K
     for i in range(K):
         vector = vector[1:] + (ntt.forward(_noise(noise, row, i, ETA), table),)
@@ -128,7 +129,7 @@ def _decrypt(
 def _launch(kernel: object, out: Tensor, operands: list[object], *params: int) -> None:
     rows = out.shape[:-1].numel()
     args = *operands, ntt.twiddles(out.device), rows, *params, ROWS
-    launch(kernel, (triton.cdiv(rows, ROWS),), out, *args, warps=WARPS)
+    launch(kernel, (programs(rows, ROWS),), out, *args, warps=1)
 
 
 def keygen(t: Tensor, s: Tensor, matrix: Tensor, noise: Tensor, *, k: int, eta1: int) -> None:

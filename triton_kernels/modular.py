@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import Rows, launch, own_rows, row_start, rows_of
+from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 
 _COEFFICIENTS = 2048  # In one program, unless one polynomial has more.
 _IN_WARP = 512
@@ -107,7 +107,7 @@ def _launch(
     in_program = max(_COEFFICIENTS >> log_n, 1)
     args = operands, twiddles, constants, rows, log_n, in_program, *directions
     warps = (in_program << log_n) // _IN_WARP
-    launch(_ring, (triton.cdiv(rows, in_program),), out, *args, warps=warps)
+    launch(_ring, (programs(rows, in_program),), out, *args, warps=warps)
 
 
 def transform(out: Tensor, f: Tensor, twiddles: Tensor, q: int, log_n: int, inverse: bool) -> None:

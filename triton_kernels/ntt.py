@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import Rows, launch, own_rows, row_start, rows_of
+from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 
 Q = tl.constexpr(3329)
 ROWS, WARPS = 4, 1  # In one program.
@@ -37,7 +37,7 @@ def reduce(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _narrow(x: tl.tensor) -> tl.tensor:
+def narrow(x: tl.tensor) -> tl.tensor:
     """In: |x| <= 2^28. Out: -q < result < 3q."""
     return x - ((x >> 12) * _RECIPROCAL >> 14) * Q
 
@@ -87,7 +87,7 @@ def multiply_add(sums: tl.tensor, a: tl.tensor, b: tl.tensor, table: tl.tensor) 
     a0, a1 = _halves(a, 128)
     b0, b1 = _halves(b, 128)
     gamma = table + _GAMMAS + tl.arange(0, 128)[None, :, None]
-    return _narrow(sums + _whole(a0 * b0 + a1 * _times(b1, gamma), a0 * b1 + a1 * b0))
+    return narrow(sums + _whole(a0 * b0 + a1 * _times(b1, gamma), a0 * b1 + a1 * b0))
 
 
 @triton.jit
@@ -135,7 +135,7 @@ def _dot(
 def transform(out: Tensor, f: Tensor, *, inverse: bool) -> None:
     rows = out.numel() // 256
     args = rows_of(f, out.shape[:-1]), twiddles(out.device), rows, inverse, ROWS
-    launch(_transform, (triton.cdiv(rows, ROWS),), out, *args, warps=WARPS)
+    launch(_transform, (programs(rows, ROWS),), out, *args, warps=WARPS)
 
 
 def dot(out: Tensor, a: Tensor, b: Tensor, *, summed: bool) -> None:
@@ -143,4 +143,4 @@ def dot(out: Tensor, a: Tensor, b: Tensor, *, summed: bool) -> None:
         a, b = a.unsqueeze(-2), b.unsqueeze(-2)
     rows, operands = out.numel() // 256, [rows_of(x, out.shape[:-1], 2) for x in (a, b)]
     args = *operands, twiddles(out.device), rows, a.shape[-2], ROWS
-    launch(_dot, (triton.cdiv(rows, ROWS),), out, *args, warps=WARPS)
+    launch(_dot, (programs(rows, ROWS),), out, *args, warps=WARPS)

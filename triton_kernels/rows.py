@@ -27,7 +27,8 @@ class Rows(NamedTuple):
 
 def rows_of(tensor: Tensor, batch: Sequence[int], row_rank: int = 1) -> Rows:
     """Merges batch dimensions, so that evenly spaced rows need no division."""
-    strides = tensor.expand(*batch, *tensor.shape[-row_rank:]).stride()
+    shape = (*batch, *tensor.shape[-row_rank:])
+    strides = (tensor if tensor.shape == shape else tensor.expand(shape)).stride()
     sizes: list[int] = []
     pitches: list[int] = []
     for size, stride in zip(reversed(batch), reversed(strides[: len(batch)]), strict=True):
@@ -48,6 +49,11 @@ def as_words(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     offsets = size, tensor.storage_offset(), *tensor.stride()[:-1]
     aligned = tensor.data_ptr() % dtype.itemsize == 0 and not any(x % step for x in offsets)
     return tensor.view(dtype) if size and aligned and tensor.stride(-1) == 1 else tensor
+
+
+def programs(count: int, each: int) -> int:
+    """How many cover the count. `triton.cdiv` would add microseconds to every call."""
+    return -(-count // each)
 
 
 def launch(kernel: Any, grid: tuple[int, ...], out: Tensor, *args: object, warps: int) -> None:

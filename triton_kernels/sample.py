@@ -8,7 +8,7 @@ from torch import Tensor
 from . import keccak, ntt
 from .encode import unpack
 from .ntt import Q
-from .rows import Rows, as_words, launch, own_rows, row_start, rows_of
+from .rows import Rows, as_words, launch, own_rows, programs, row_start, rows_of
 from .words import field
 
 _STATES = 32  # One warp, since a program goes on until the last of its polynomials is full.
@@ -71,10 +71,10 @@ def _binomial(out: tl.tensor, data: Rows, rows: int, ETA: tl.constexpr, ROWS: tl
 def sample_uniform(out: Tensor, seed: Tensor, *, transposed: bool) -> None:
     states, seeds = out.numel() // 256, rows_of(as_words(seed, torch.int64), out.shape[:-3])
     args = seeds, keccak.round_constants(out.device), states, out.shape[-2], transposed, _STATES
-    launch(_uniform, (triton.cdiv(states, _STATES),), as_words(out, torch.int64), *args, warps=1)
+    launch(_uniform, (programs(states, _STATES),), as_words(out, torch.int64), *args, warps=1)
 
 
 def sample_binomial(out: Tensor, data: Tensor, *, eta: int) -> None:
     rows = out.numel() // 256
     args = rows_of(data, out.shape[:-1]), rows, eta, ntt.ROWS
-    launch(_binomial, (triton.cdiv(rows, ntt.ROWS),), out, *args, warps=ntt.WARPS)
+    launch(_binomial, (programs(rows, ntt.ROWS),), out, *args, warps=ntt.WARPS)

@@ -9,27 +9,20 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .rows import Rows, as_words, launch, own_rows, row_start, rows_of
-from .words import load_bits
+from .rows import Rows, as_words, launch, own_rows, programs, row_start, rows_of
+from .words import load_bits, stacked
 
 _MIN_SHARED = 16  # Vectors under one matrix, from which the tensor cores serve.
-STREAM_WARPS = 1
-TILE = 128, 128, 16, 8  # Vectors, rows of the matrix, bytes of each at a time, and warps.
+_TILE = 128, 256, 16  # Vectors, rows of the matrix, and words of each at a time.
 
 
 @triton.jit
 def _stream(
-    out: tl.tensor,
-    matrix: Rows,
-    vector: Rows,
-    height: int,
-    first: int,
-    WIDTH: tl.constexpr,
+    out: tl.tensor, matrix: Rows, vector: Rows, height: int, first: int, WIDTH: tl.constexpr
 ) -> None:
     """32 bits of one result. A thread takes every 32nd word of those 32 rows of the matrix."""
     BITS: tl.constexpr = matrix.data.dtype.element_ty.primitive_bitwidth
-    groups, size = (height + 31) // 32, (height + 7) // 8
-    row, group = (tl.program_id(0) // groups).to(tl.int64), tl.program_id(0) % groups
+    row, group, size = tl.program_id(0).to(tl.int64), tl.program_id(1), (height + 7) // 8
     bit, string = tl.arange(0, 32)[:, None], row_start(vector, row)
     i = 32 * group + bit
     lines = row_start(matrix, row) + i.to(tl.int64) * matrix.strides[0]
@@ -38,9 +31,8 @@ def _stream(
         word = start + tl.arange(0, 32)[None, :]
         inside = (i < height) & (BITS * word < WIDTH)
         entries = tl.load(lines + word.to(tl.int64) * matrix.strides[1], inside, 0).to(tl.uint32)
-        sums ^= entries & load_bits(
-            string, vector.strides[0], first + BITS * word, first + WIDTH, BITS
-        )
+        bits = load_bits(string, vector.strides[0], first + BITS * word, first + WIDTH, BITS)
+        sums ^= entries & bits
     for level in tl.static_range(5):  # Bit 0 becomes the parity of the word.
         sums ^= sums >> (1 << level)
     parities = tl.xor_sum(tl.sum((sums & 1) << bit, 0), 0)
@@ -53,10 +45,10 @@ def _stream(
 @triton.jit
 def _quarters(words: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
     """Four int8 for each word, whose lowest bits are those that start its quarters."""
-    pairs = tl.join(words, words >> BITS // 2)
-    return tl.reshape(tl.join(pairs, pairs >> BITS // 4), (words.shape[0], 4 * words.shape[1])).to(
-        tl.int8
-    )
+    quarters = ()
+    for i in tl.static_range(4):
+        quarters += (tl.reshape(words >> BITS // 4 * i, (words.numel,)).to(tl.int8),)
+    return tl.reshape(stacked(quarters), (words.shape[0], 4 * words.shape[1]))
 
 
 @triton.jit
@@ -72,7 +64,7 @@ def _multiply(
     LINES: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
-    """The parity of a sum of products depends on their lowest bits alone, so shifted bytes serve
+    """The parity of a sum of products depends on their lowest bits alone, so shifted words serve
     as planes of bits without a mask. A sum has at most 2^16 terms of at most 2^14.
     """
     BITS: tl.constexpr = matrix.data.dtype.element_ty.primitive_bitwidth
@@ -90,30 +82,19 @@ def _multiply(
             sums = tl.dot(a, tl.trans(b), sums, out_dtype=tl.int32)
     parities = tl.reshape(sums & 1, (VECTORS, LINES // 8, 8))
     result = tl.sum(parities << tl.arange(0, 8)[None, None, :], 2).to(tl.uint32)
-    byte, size = (
-        tl.program_id(1) * LINES // 8 + tl.arange(0, LINES // 8)[None, :],
-        (height + 7) // 8,
-    )
+    size = (height + 7) // 8
+    byte = tl.program_id(1) * LINES // 8 + tl.arange(0, LINES // 8)[None, :]
     result ^= load_bits(strings, vector.strides[0], 8 * byte, FIRST, 8)
     tl.store(out + row * size + byte, result.to(tl.uint8), (row < rows) & (byte < size))
 
 
 def product(out: Tensor, matrix: Tensor, vector: Tensor, *, width: int, first: int) -> None:
     """The matrix meets the vector's bits from `first` on. Those before are added to the result."""
-    batch, height = out.shape[:-1], matrix.shape[-2]
-    rows, matrices, vectors = (
-        batch.numel(),
-        rows_of(as_words(matrix, torch.int32), batch, 2),
-        rows_of(vector, batch),
-    )
+    batch, height, rows = out.shape[:-1], matrix.shape[-2], out.shape[:-1].numel()
+    matrices = rows_of(as_words(matrix, torch.int32), batch, 2)
+    args = out, matrices, rows_of(vector, batch), height
     if rows >= _MIN_SHARED and not any(matrices.pitches):
-        *tile, warps = TILE
-        grid = triton.cdiv(rows, tile[0]), triton.cdiv(height, tile[1])
-        launch(
-            _multiply, grid, out, matrices, vectors, height, rows, first, width, *tile, warps=warps
-        )
+        grid = programs(rows, _TILE[0]), programs(height, _TILE[1])
+        launch(_multiply, grid, *args, rows, first, width, *_TILE, warps=8)
     else:
-        programs = rows * triton.cdiv(height, 32)
-        launch(
-            _stream, (programs,), out, matrices, vectors, height, first, width, warps=STREAM_WARPS
-        )
+        launch(_stream, (rows, programs(height, 32)), *args, first, width, warps=1)

@@ -13,21 +13,24 @@ def columns(x: tl.tensor) -> tl.tuple:
     """The columns of a matrix, as a tuple of vectors."""
     if x.shape[1] == 1:
         return (tl.reshape(x, (x.shape[0],)),)
-    else:  # noqa: RET505 - Triton compiles whatever follows a return.
+    else:  # Without the else, Triton would compile this after that return as well.
         halves = tl.reshape(x, (x.shape[0], 2, x.shape[1] // 2))
         left, right = tl.split(tl.permute(halves, (0, 2, 1)))
         return columns(left) + columns(right)
 
 
 @triton.jit
+def _joined(vectors: tl.tuple) -> tl.tensor:
+    if len(vectors) == 1:
+        return vectors[0]
+    else:
+        return tl.join(_joined(vectors[::2]), _joined(vectors[1::2]))
+
+
+@triton.jit
 def stacked(vectors: tl.tuple) -> tl.tensor:
     """The matrix that has these columns, whose number is a power of two."""
-    HALF: tl.constexpr = len(vectors) // 2
-    if HALF == 0:
-        return vectors[0][:, None]
-    else:  # noqa: RET505
-        halves = tl.join(stacked(vectors[:HALF]), stacked(vectors[HALF:]))
-        return tl.reshape(tl.permute(halves, (0, 2, 1)), (halves.shape[0], 2 * HALF))
+    return tl.reshape(_joined(vectors), (vectors[0].shape[0], len(vectors)))
 
 
 @triton.jit
@@ -45,7 +48,7 @@ def field(
 def load_bits(
     string: tl.tensor, stride: tl.tensor, first: tl.tensor, end: tl.tensor, BITS: tl.constexpr
 ) -> tl.tensor:
-    """8 or 32 bits from bit `first` on, of a string of bytes that is zero outside bits 0 to `end`."""
+    """8 or 32 bits from bit `first` on. The string of bytes is zero before bit 0 and from `end`."""
     TYPE: tl.constexpr = tl.int32 if BITS == 8 else tl.int64
     value = tl.full(first.shape, 0, TYPE)
     for i in tl.static_range(BITS // 8 + 1):

@@ -10,7 +10,7 @@ _CASES = {
         f"|(Twin-ML-KEM|{_MCELIECE})-portable"
     ),
     "known_answers": (
-        f"cpu-triton-(HQC|Twin|Kyber).*|emulated-(pair|streaming|warp)-({_MCELIECE}|Frodo.*|Twin.*)"
+        f"cpu-triton-(?!ML-KEM).*|emulated-(pair|streaming|warp)-({_MCELIECE}|Frodo.*|Twin.*)"
         "|emulated-pair-(HQC|LightSa|Kyber).*|cpu-portable-(FrodoKEM-(976|1344)-.*|LWE-4096)"
     ),
     "a_flipped_bit_gives_the_exact_rejection_secret_in_its_own_row": f"emulated-.*-{_MCELIECE}",
@@ -23,13 +23,18 @@ _CASES = {
     "the_documented_failure_probability": "LWE-(?!512|1024).*",
     "the_digest_of_(random_rows|points_near_zero_and_p)": "emulated-warp",
     "any_batch_in_any_layout": (
-        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod)|cpu-portable-additive_fft.*"
-        "|emulated-warp-x25519.*"
+        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod|sha3.*|shake128|sample_uniform|kpke_[ke].*|tmvp)"
+        "|cpu-portable-additive_fft.*|emulated-warp-x25519.*"
     ),
-    "matches_the_reference": "cpu-triton-gf2_mul_add",
+    "matches_the_reference": "cpu-triton-(gf2_mul_add|sample_uniform)",
+    "messages_and_digests_of_every_length_around_a_block": ".*-cpu-triton",
+    "a_long_message_at_every_alignment": "cpu-triton",
+    "one_large_coefficient_is_found_at_every_position": "4095-cpu-triton",
     "every_size_with_its_smallest_and_largest_prime": "cpu-triton-(128|512|2048)",
     "an_exported_program_reloads_with_a_dynamic_batch": "ops-True",
-    "extreme_values_do_not_overflow": "cpu-triton-(gf2_mul.*|matmul_mod|polymul_mod)",
+    "extreme_values_do_not_overflow": (
+        "cpu-triton-(gf2_mul.*|matmul_mod|polymul_mod|sha.*|prf|sample_uniform|syndrome|tmvp)"
+    ),
 }
 _OWN = re.compile("|".join(rf"test_{test}\[(?:{cases})\]" for test, cases in _CASES.items()))
 # In the contract suite, these get their known answers alone.
