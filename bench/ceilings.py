@@ -17,7 +17,7 @@ from torchpqc._runtime.shapes import unexpanded
 from . import clock
 from .workloads import random_bytes
 
-# For the 132 multiprocessors of an H200, by loops of nothing but the one instruction.
+# For the 132 multiprocessors of an H200, from the program in ceilings.cu.
 _HOPPER = {"Keccak": 3.85e9, "int8 mma": 627e12, "1-bit mma": 5020e12, "clmad": 8.0e12}
 _BIT_OPERATIONS = 24 * 180 * 32  # In a permutation of Keccak, which runs on the same logic units.
 _HEAD_START = 500_000  # Cycles for which the GPU waits, so that a launch is timed without the host.

@@ -15,6 +15,7 @@ from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, Workload, Workloads, rand
 
 _HQC_BITS = 17669
 _MAX_CPU_N, _MAX_BATCHED_N = 4096, 8192
+_GRAPH_ROWS = 512  # So few that an eager call's time is mostly the host's.
 _TUNING_SECONDS = 4, 14  # For the paper's objective, and for throughput.
 
 
@@ -27,6 +28,18 @@ def _methods(options: Options, op: str) -> list[str]:
     return options.among(ops.methods(options.device, op)[1:])
 
 
+def _graph_rows(options: Options) -> list[int]:
+    """The batch of the table "graph", which only a GPU has."""
+    return [min(_GRAPH_ROWS, options.batch or _GRAPH_ROWS)] * (options.device.type == "cuda")
+
+
+def _replays(options: Options, operands: Operands, label: str) -> Iterator[Figure]:
+    op = operands.case.op
+    for rows in _graph_rows(options) * options.wants(op):
+        for method, rate in operands.rates(rows, _methods(options, op), replayed=True):
+            yield Figure(method, label, rows, rate, "/s", table="graph")
+
+
 def tmvp(options: Options) -> Iterator[Figure]:
     """Hafeez et al., tables III and VIII."""
     for label, height in (("3 by 3 matrix", 3), ("inner product of 3", 1)):
@@ -34,6 +47,7 @@ def tmvp(options: Options) -> Iterator[Figure]:
         for rows in clock.sweep(options.rows(262_144, 4096)) * options.wants("tmvp"):
             for method, rate in operands.rates(rows, _methods(options, "tmvp")):
                 yield Figure(method, label, rows, rate, "/s")
+        yield from _replays(options, operands, label)
 
 
 def _inner(workloads: Workloads, rows: int) -> list[Workload]:
@@ -64,6 +78,13 @@ def saber(options: Options) -> Iterator[Figure]:
                     with ops.use_method(method):
                         figure = work.rate(method)
                     yield figure._replace(case=f"{kem.name}, {work.name}")
+        for rows in _graph_rows(options):
+            seeded = filter(None, (workloads.capturable(name, rows) for name in OWN_KEYS[1:]))
+            for work in options.chosen([*_inner(workloads, rows), *seeded]):
+                for method in methods:
+                    replay = ops.use_method(method)(clock.replayed)(work.call)
+                    figure = work._replace(call=replay).rate(f"{kem.name}, {method}")
+                    yield figure._replace(table="graph")
 
 
 def karatsuba(options: Options) -> Iterator[Figure]:
@@ -73,6 +94,7 @@ def karatsuba(options: Options) -> Iterator[Figure]:
     for rows in filter(None, [limit >> 8, limit >> 4, limit] * options.wants("gf2_mul")):
         for method, rate in operands.rates(rows, _methods(options, "gf2_mul")):
             yield Figure(method, "product", rows, rate, "/s")
+    yield from _replays(options, operands, "product")
 
 
 def mceliece(options: Options) -> Iterator[Figure]:

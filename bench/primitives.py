@@ -151,12 +151,15 @@ class Operands:
     def _is_right(self, results: Any) -> bool:
         return bool(plain([result[-1] for result in as_tuple(results)]) == self._expected)
 
-    def rates(self, rows: int, methods: Sequence[str]) -> Iterator[tuple[str, float]]:
+    def rates(
+        self, rows: int, methods: Sequence[str], replayed: bool = False
+    ) -> Iterator[tuple[str, float]]:
         picked = torch.arange(-rows, 0, device=self.device) % _DISTINCT_ROWS
         inputs: list[Tensor] = [tensor[picked] for tensor in self._distinct]
         for method in methods:
             call = functools.partial(self.case, *inputs, method=method)
-            yield method, rows / clock.median(call, self.device, self._is_right)
+            timed = clock.replayed(call) if replayed else call
+            yield method, rows / clock.median(timed, self.device, self._is_right)
 
 
 def rings(options: Options) -> Iterator[Figure]:

@@ -11,7 +11,10 @@ from bench import ceilings, clock, docs, energy, leakage, plots, primitives, tab
 from bench.__main__ import SUITES, main
 from bench.results import Figure, Run
 from bench.workloads import Workloads
+from native_build import ROOT, Build, cuda
 from torchpqc._runtime.methods import EXTRA_METHODS
+
+from .support.tools import cuobjdump, nvcc
 
 SCHEMES = {"saber": "LightSable", "mceliece": "*348864f", "lwe": "LWE-512"}
 
@@ -209,3 +212,12 @@ def test_a_leak_and_a_missed_control_both_fail():
     cases = [("a", 1), ("b", 9), ("a, leaky control", 9), ("b, leaky control", 1)]
     figures = [Figure("KEM", case, 1, t, "t") for case, t in cases]
     assert leakage.faults(figures) == ["KEM, b: |t| is 9.0", "KEM, b, leaky control: |t| is 1.0"]
+
+
+@pytest.mark.host
+def test_the_program_for_the_ceilings_has_a_loop_of_each_instruction(tmp_path):
+    build = Build(tmp_path)
+    code = cuda.cubin(build, cuda.command(nvcc()), ROOT / "bench" / "ceilings.cu", "9.0")
+    build.run()
+    listing = cuobjdump(code, "--dump-sass")
+    assert all(listing.count(name) >= 8 for name in ("IMMA", "BMMA", "CLMAD", "LOP3"))

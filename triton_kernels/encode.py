@@ -53,7 +53,7 @@ def decompress(f: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
     return f * Q + (1 << BITS - 1) >> BITS
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _is_reduced(
     out: tl.tensor, data: Rows, rows: int, COUNT: tl.constexpr, ROWS: tl.constexpr
 ) -> None:

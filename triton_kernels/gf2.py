@@ -111,7 +111,7 @@ def _xor_neighbours(x: tl.tensor, COUNT: tl.constexpr) -> tl.tensor:
         return x
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _terms(
     work: tl.tensor,
     rows: int,
@@ -122,7 +122,11 @@ def _terms(
     TERMS: tl.constexpr,
     SHARERS: tl.constexpr,
 ) -> None:
-    """A program computes TERMS terms, and SHARERS threads share the sum over j of each."""
+    """A program computes TERMS terms.
+
+    SHARERS is 1 on a GPU. In the interpreter, whose time goes by operations however long their
+    vectors are, that many threads share the sum over j of a term.
+    """
     index = own_rows(TERMS * SHARERS)
     term, sharer = index // SHARERS, index % SHARERS
     row, i = term // (DIGITS + 1), term % (DIGITS + 1) - 1
@@ -207,7 +211,6 @@ def product(
     args = rows_of(a, batch), rows_of(b, batch), n, work.shape[-1] // 4, words, _WORDS
     launch(_stage, (rows, programs(words, _WORDS)), work.view(torch.uint32), *args, warps=4)
 
-    # The interpreter's time goes by operations, however long their vectors are.
     terms, sharers = (512, 32) if triton.knobs.runtime.interpret else (128, 1)
     grid = (programs(rows * (digits + 1), terms),)
     shape = rows, _HOLES.value >> 32, digits, LEVELS, has_clmad(out), terms, sharers

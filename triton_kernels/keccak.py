@@ -75,7 +75,10 @@ def xor_lane(state: tl.tuple, LANE: tl.constexpr, value: tl.tensor) -> tl.tuple:
 def absorb(
     state: tl.tuple, part: Rows, row: tl.tensor, first: int, size: int, LANES: tl.constexpr
 ) -> tl.tuple:
-    """Adds the part's bytes from `first` on, to that many lanes. It has `size`, amid zeros."""
+    """Adds the part's bytes from `first` on to the first LANES lanes.
+
+    The part has `size` bytes and counts as zero outside them, so `first` may be negative.
+    """
     UNIT: tl.constexpr = part.data.dtype.element_ty.primitive_bitwidth // 8
     start = row_start(part, row)
     for byte in range(0, 8, UNIT):
@@ -100,7 +103,7 @@ def _absorb_byte(state: tl.tuple, byte: tl.tensor, at: tl.tensor, LANES: tl.cons
 
 @triton.jit
 def _squeeze(state: tl.tuple, to: tl.tensor, size: tl.tensor, LANES: tl.constexpr) -> None:
-    """Stores the first `size` bytes of that many lanes."""
+    """Stores the first LANES lanes, but no more than `size` bytes."""
     UNIT: tl.constexpr = to.dtype.element_ty.primitive_bitwidth // 8
     for byte in range(0, 8, UNIT):
         for lane in tl.static_range(LANES):
@@ -120,7 +123,7 @@ def _sponge(
     size: int,
     length: int,
     streams: int,
-    states: int,
+    states: tl.int64,
     TAIL_BYTES: tl.constexpr,
     RATE: tl.constexpr,
     STATES: tl.constexpr,
@@ -154,9 +157,10 @@ def _sponge(
 def sponge(
     out: Tensor, *parts: Tensor, rate: int, head: Sequence[int], tail: Sequence[int], streams: int
 ) -> None:
-    """Hashes head || parts || tail, where the tail ends in the first byte of the padding.
+    """Hashes head || parts || tail, where the head has at most one byte.
 
-    With `streams`, each row has that many results, for which the tail's first byte counts up.
+    The tail ends in the first byte of the padding. With `streams`, each row has that many
+    results, for which the tail's first byte counts up.
     """
     batch, states = out.shape[: -2 if streams else -1], out.shape[:-1].numel()
     sizes = tuple(part.shape[-1] for part in parts)

@@ -53,7 +53,7 @@ def _row_times(
     return sums
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _keygen(
     t: tl.tensor,
     s: tl.tensor,
@@ -75,7 +75,7 @@ def _keygen(
         pack(t + (row * K + i) * 384, t_hat, 12)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _encrypt(
     out: tl.tensor,
     matrix: Rows,
@@ -105,7 +105,7 @@ def _encrypt(
     pack(c + 32 * DU * K, compress(ntt.reduce(v), DV), DV)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _decrypt(
     out: tl.tensor,
     s: Rows,

@@ -67,7 +67,7 @@ def _layers(
     return f
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _ring(
     out: tl.tensor,
     operands: tl.tuple,

@@ -83,7 +83,10 @@ def inverse(f: tl.tensor, table: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def multiply_add(sums: tl.tensor, a: tl.tensor, b: tl.tensor, table: tl.tensor) -> tl.tensor:
-    """sums + a b in the NTT domain. In: |a| <= 2^15, 0 <= b < q. The sums stay in (-q, 3q)."""
+    """sums + a b in the NTT domain. In: |a| <= 2^15, 0 <= b < q. The sums stay in (-q, 3q).
+
+    For so small a factor, `_times` stays below 1.1q. Two products are thus below 2^28 - 3q.
+    """
     a0, a1 = _halves(a, 128)
     b0, b1 = _halves(b, 128)
     gamma = table + _GAMMAS + tl.arange(0, 128)[None, :, None]
@@ -101,7 +104,7 @@ def store(out: tl.tensor, row: tl.tensor, rows: int, f: tl.tensor) -> None:
     tl.store(to, f.to(tl.int16), row[:, None] < rows)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _transform(
     out: tl.tensor, f: Rows, table: tl.tensor, rows: int, INVERSE: tl.constexpr, ROWS: tl.constexpr
 ) -> None:
@@ -110,7 +113,7 @@ def _transform(
     store(out, row, rows, inverse(values, table) if INVERSE else forward(values, table))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _dot(
     out: tl.tensor,
     a: Rows,

@@ -1,7 +1,7 @@
 """How a Triton kernel is launched, and finds the rows of an operand without copying it.
 
-Strides reach a kernel in tuples, and never as arguments that are annotated `int`. Triton then
-compiles for a stride of 1 or a multiple of 16, which is what lets it load whole vectors.
+An operand's strides reach a kernel in a tuple. Triton then makes a stride of 1 a constant, which is
+what lets it load whole vectors. The annotation `int` would prevent that, and allow only 32 bits.
 """
 
 from collections.abc import Sequence

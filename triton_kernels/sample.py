@@ -14,7 +14,7 @@ from .words import field
 _STATES = 32  # One warp, since a program goes on until the last of its polynomials is full.
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["states"])
 def _uniform(
     out: tl.tensor,
     seed: Rows,
@@ -61,7 +61,7 @@ def binomial(start: tl.tensor, stride: tl.tensor, ETA: tl.constexpr) -> tl.tenso
     return (counts & (1 << ETA) - 1) - (counts >> ETA)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _binomial(out: tl.tensor, data: Rows, rows: int, ETA: tl.constexpr, ROWS: tl.constexpr) -> None:
     row = own_rows(ROWS)
     start = row_start(data, tl.minimum(row, rows - 1))

@@ -51,7 +51,7 @@ def _quarters(words: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
     return tl.reshape(stacked(quarters), (words.shape[0], 4 * words.shape[1]))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rows"])
 def _multiply(
     out: tl.tensor,
     matrix: Rows,

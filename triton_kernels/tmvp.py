@@ -24,7 +24,10 @@ _OUTPUTS = tl.constexpr(4)  # Rows of the matrix in one program.
 
 @triton.jit
 def _toeplitz(s: tl.tensor, stride: tl.tensor, D: tl.constexpr) -> tl.tensor:
-    """Block D, as int8 [k, r]. A coefficient is its low six bits, with their sign."""
+    """Block D, as int8 [k, r]. A coefficient is its low six bits, with their sign.
+
+    Thread t loads the entries with r = t // 4 and k = 8 (t mod 4) + i, for i below 8.
+    """
     thread, entries = tl.arange(0, 32), ()
     for i in tl.static_range(8):
         at = 32 * D + thread // 4 - thread % 4 * 8 - i

@@ -37,7 +37,7 @@ def stacked(vectors: tl.tuple) -> tl.tensor:
 def field(
     words: tl.tuple, WORD: tl.constexpr, FIRST: tl.constexpr, BITS: tl.constexpr
 ) -> tl.tensor:
-    """That many bits from bit FIRST on, of a little-endian string of words of WORD bits each."""
+    """BITS bits from bit FIRST on, of a little-endian string of words of WORD bits each."""
     value = words[FIRST // WORD] >> FIRST % WORD
     for i in tl.static_range(FIRST // WORD + 1, (FIRST + BITS - 1) // WORD + 1):
         value |= words[i] << i * WORD - FIRST

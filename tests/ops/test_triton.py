@@ -98,6 +98,13 @@ def test_ml_kem_leaves_only_randomness_copies_and_comparisons_to_native_kernels(
     assert native <= {"random_rows", "concat", "equal", "select_if_equal"}
 
 
+@pytest.mark.cuda
+def test_prf_may_have_more_streams_than_an_int32_counts():
+    seed = torch.zeros(32, dtype=torch.uint8, device="cuda")
+    streams = ops.prf(seed.expand(2**23 + 1, 32), count=256, length=1, method="triton")
+    assert streams[-2:].equal(ops.prf(seed.expand(2, 32), count=256, length=1))
+
+
 @triton.jit
 def apply(out, x, FUNCTION: tl.constexpr, BITS: tl.constexpr):
     at = tl.program_id(0) * 4096 + tl.arange(0, 4096)
