@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator
-from unittest import mock
 
 import torch
 
@@ -23,14 +22,10 @@ def _compared(subject: str, rows: int, rates: dict[str, float]) -> Iterator[Figu
     yield Figure(subject, "share of CUDA's rate", rows, rates["triton"] / rates["native"], "%")
 
 
-def _products(operands: Operands, rows: int, subject: str) -> Iterator[Figure]:
-    """By each carry-less multiplier that Triton's assembler offers."""
+def _multiplier(device: torch.device) -> str:
     from torchpqc.triton_kernels import gf2
 
-    for clmad in {False, gf2.has_clmad(torch.empty(0, device=operands.device))}:
-        with mock.patch.object(gf2, "has_clmad", return_value=clmad):
-            rates = dict(operands.rates(rows, _METHODS))
-        yield from _compared(f"{subject}, {'clmad' if clmad else 'software'}", rows, rates)
+    return "clmad" if gf2.has_clmad(torch.empty(0, device=device)) else "software"
 
 
 def _under_one_matrix(operands: Operands, rows: int, subject: str) -> Iterator[Figure]:
@@ -54,9 +49,8 @@ def beside_cuda(options: Options) -> Iterator[Figure]:
             operands, subject = Operands(case, device), f"{case.op}, {scheme}"
             rows = operands.usual_rows(options)
             if case.op.startswith("gf2_mul"):
-                yield from _products(operands, rows, subject)
-            else:
-                yield from _compared(subject, rows, dict(operands.rates(rows, _METHODS)))
+                subject += f", {_multiplier(device)}"
+            yield from _compared(subject, rows, dict(operands.rates(rows, _METHODS)))
             if case.op == "syndrome":
                 yield from _under_one_matrix(operands, options.rows(2**16, 0), subject)
 
