@@ -21,8 +21,8 @@ def test_round_trip(device, data, batch, length):
     assert torch.equal(tensor, original)
 
 
-@pytest.mark.parametrize("shape", [(900, 1184), (3, 300_001), (2, 2**24 + 1)], ids=str)
-def test_large_batches_arrive_whole_and_their_staging_is_wiped(device, shape):
+@pytest.mark.parametrize("shape", [(2, 32), (900, 1184), (3, 300_001), (2, 2**24 + 1)], ids=str)
+def test_batches_of_any_size_arrive_whole_and_their_staging_is_wiped(device, shape):
     original = torch.randint(256, shape, dtype=torch.uint8)
     rows = [row.numpy().tobytes() for row in original]
     with allocations() as kept:
@@ -32,7 +32,8 @@ def test_large_batches_arrive_whole_and_their_staging_is_wiped(device, shape):
     staged = [each for each in kept if each is not tensor]
     assert len(staged) == (1 if device == "cpu" else 2)
     assert not any(map(torch.any, staged))
-    assert {each.is_pinned() for each in staged} == {device == "cuda" and tensor.nbytes < 2**25}
+    pinned = device == "cuda" and 2**16 <= tensor.nbytes <= 2**25
+    assert {each.is_pinned() for each in staged} == {pinned}
 
 
 def test_any_kind_of_bytes_is_copied_and_left_alone():

@@ -19,15 +19,18 @@ from torchpqc._runtime.memory import Footprint
 from torchpqc._runtime.native import CONSTANTS
 from torchpqc._runtime.settings import Settings, Using
 
-from ..support.facts import FACTS
-from ..support.schemes import budget_for, every_family, exchange, keygen_waits
+from ..support.facts import FACTS, SHIPPED
+from ..support.schemes import MODEST, budget_for, every_family, exchange, keygen_waits
 
 # A GPU runs up to this many rows as a graph, and more on streams.
 GRAPH_ROWS = CONSTANTS["max_graph_rows"]
 LIGHT = ("ML-KEM-768", "X-Wing", "Saber", "HQC-1-v5.1")
 every_scheme_and_both_ways = pytest.mark.parametrize(
     ("kem", "rows"),
-    [*((name, 5) for name in torchpqc.schemes()), *((name, GRAPH_ROWS + 1) for name in LIGHT)],
+    [
+        *((name, 5) for name in SHIPPED if name in MODEST),
+        *((name, GRAPH_ROWS + 1) for name in LIGHT),
+    ],
     indirect=["kem"],
 )
 

@@ -64,7 +64,8 @@ def test_extreme_values_do_not_overflow(backend, op):
 
 @every_op_and_backend
 def test_any_batch_in_any_layout(backend, op):
-    @settings(max_examples=5 if backend.slow else 15)
+    # On a GPU, Triton compiles anew for nearly every example.
+    @settings(max_examples=5 if backend.slow or backend.method == "triton" else 15)
     @given(st.data(), st.sampled_from(BY_OP[op]), batch_shapes())
     def check(data, case, batch):
         tensors = []

@@ -82,16 +82,22 @@ def test_clmad_multiplies_exactly_where_the_assembler_has_it(tmp_path):
 
 @pytest.mark.parametrize("operation", ["keygen", "encapsulate", "decapsulate"])
 def test_ml_kem_leaves_only_randomness_copies_and_comparisons_to_native_kernels(operation, device):
+    if "triton" not in ops.methods(device):
+        pytest.skip("Triton does not run here")
     kem = torchpqc.kem("ML-KEM-768")
     x = exchange(kem, 2, device=device)
-    arguments = {"encapsulate": [x.public_key], "decapsulate": [x.secret_key, x.ciphertext]}
+    arguments = {
+        "keygen": {"device": device},
+        "encapsulate": {"public_key": x.public_key},
+        "decapsulate": {"secret_key": x.secret_key, "ciphertext": x.ciphertext},
+    }
     with (
         mock.patch.object(plans, "get", plans.build),
         mock.patch.object(plans, "Plan", side_effect=InterruptedError) as plan,
         ops.use_method("triton"),
         pytest.raises(InterruptedError),
     ):
-        getattr(kem, operation)(*arguments.get(operation, [2]))
+        getattr(kem, operation)(**arguments[operation])
     works = [launch.work for launch in plan.call_args.args[0].launches]
     assert sum(map(callable, works)) >= 5
     native = {work for work in works if isinstance(work, str)}

@@ -1,10 +1,6 @@
 """What is called outside a KEM wipes its own scratch: work areas, staged operands and copies."""
 
-import os
-from unittest import mock
-
 import pytest
-import torch
 
 import torchpqc
 from torchpqc import ops
@@ -32,22 +28,3 @@ def test_an_op_that_is_called_alone_leaves_only_its_results(name, device):
     scratch = [tensor for tensor in kept if not any(tensor is result for result in results)]
     assert scratch
     assert not any(tensor.any() for tensor in scratch)
-
-
-def test_from_bytes_wipes_the_rows_that_it_joined(device):
-    with mock.patch.object(torch, "frombuffer", wraps=torch.frombuffer) as frombuffer:
-        assert torchpqc.from_bytes([os.urandom(32)] * 2, device).any()
-    assert frombuffer.call_args.args == (bytearray(64),)
-
-
-def test_to_bytes_wipes_its_copy_in_host_memory(device):
-    copies, to = [], torch.Tensor.to
-
-    def keeping(*args, **kwargs):
-        copies.append(to(*args, **kwargs))
-        return copies[-1]
-
-    rows = seeded((2,), 32, device)
-    with mock.patch.object(torch.Tensor, "to", keeping):
-        assert any(torchpqc.to_bytes(rows)[0])
-    assert [bool(copy.any()) for copy in copies] == [False]

@@ -23,7 +23,7 @@ _CASES = {
     "the_documented_failure_probability": "LWE-(?!512|1024).*",
     "the_digest_of_(random_rows|points_near_zero_and_p)": "emulated-warp",
     "any_batch_in_any_layout": (
-        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod|sha3.*|shake128|sample_uniform|kpke_[ke].*|tmvp)"
+        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod|sha3_256|shake.*|sample_uniform|kpke_[ke].*|tmvp)"
         "|cpu-portable-additive_fft.*|emulated-warp-x25519.*"
     ),
     "matches_the_reference": "cpu-triton-(gf2_mul_add|sample_uniform)",
