@@ -19,7 +19,7 @@ from triton.backends.nvidia.compiler import get_ptxas
 from .rows import Rows, launch, own_rows, programs, row_start, rows_of
 from .words import columns, load_bits
 
-LEVELS = 2  # With a third, the sums take so many registers that both multipliers get slower.
+LEVELS = 2  # With a third, both multipliers measure slower.
 _WORDS = 256  # Of 32 bits, that one program of the first or the last kernel takes.
 _HOLES = tl.constexpr(0x1111111111111111)
 
