@@ -1,4 +1,4 @@
-"""What the algorithms of a `Scheme` need beside ops: scratch, constants, views and input checks.
+"""What the algorithms of a `Scheme` need besides ops: scratch, constants, views and input checks.
 
 The functions also take real tensors, so that an algorithm can be called by hand to debug it. Only
 a registered scheme has its scratch wiped.

@@ -70,6 +70,7 @@ def save_file(
         FileExistsError: The file exists, and `overwrite` is False.
         TypeError: A value is no plain tensor, or has a dtype that safetensors lacks.
         ValueError: A recipient is not valid, or the names and metadata exceed 16 MiB.
+        OSError: The file cannot be written.
     """
     listing, ordered = _safetensors.describe(tensors, metadata)
     public_keys, device = _keys.public_keys(_keys.listed(recipients)), _sealing_device(ordered)
@@ -213,7 +214,9 @@ def load_file(
         The tensors by name, each contiguous and with memory of its own.
 
     Raises:
-        AgeError: The file is not for this identity, is malformed or changed, or holds no tensors.
+        AgeError: The file is not for this identity, is malformed or changed, or does not hold a
+            safetensors file.
+        OSError: The file cannot be read.
         ValueError: One of `names` is not in the file.
     """
     _calls.refuse_capture(device := working_device(device))
@@ -249,7 +252,9 @@ def load_metadata(path: PathName, identity: Identity | Sequence[Identity]) -> di
         The `metadata` that was given to `save_file`, or an empty dict.
 
     Raises:
-        AgeError: The file is not for this identity, is malformed or changed, or holds no tensors.
+        AgeError: The file is not for this identity, is malformed or changed, or does not hold a
+            safetensors file.
+        OSError: The file cannot be read.
     """
     with Scratch() as scratch, _opened(path, identity, torch.device("cpu"), scratch) as reader:
         return reader.contents()[1]

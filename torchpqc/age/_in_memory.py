@@ -80,6 +80,7 @@ def decrypt(sealed: Tensor, identity: Identity | Sequence[Identity]) -> Tensor:
 
     Raises:
         AgeError: The file is not for this identity, or is malformed or changed.
+        ValueError: `sealed` does not have one dimension.
     """
     _require_string("sealed", sealed)
     identities = _keys.identities(identity)

@@ -63,6 +63,8 @@ class Suite:
 
     All tensors are rows of uint8 on one device, and their leading dimensions broadcast. Every row
     gets its own encapsulation, so there is no nonce to manage. A message does not say who sent it.
+    Every method raises TypeError for a wrong type or dtype, and ValueError for a wrong row length,
+    batch shape or mix of devices, or for a size beyond its limit.
 
     Args:
         kem: "ML-KEM-512", "ML-KEM-768", "ML-KEM-1024" or "X-Wing", or that KEM itself.
@@ -221,6 +223,9 @@ class Suite:
         Returns:
             Opened(plaintext, ok), as uint8 [..., n] and bool [...]. A row that does not open, or
             whose key fails its check, is false and all zeros.
+
+        Raises:
+            ValueError: The rows of `message` are narrower than `overhead_bytes`.
         """
         rows = self._message_rows("message", message, self.overhead_bytes, info, aad, lengths)
         return Opened(*self._run("open", False, secret_key, *rows))
@@ -240,8 +245,8 @@ class Suite:
         Args:
             public_key, info, batch: As for `seal`.
             context: What the secret is for, as bytes or as uint8 [..., c]. At most 65,535 bytes.
-            length: The secret's size in bytes, from 1 to 255 digests with HKDF, and from 1 to
-                65,535 with SHAKE.
+            length: The secret's size in bytes, at least 1. The limit is 255 times the digest's size
+                with HKDF, and 65,535 with SHAKE.
             check: False skips the keys' check, and so does not wait for the device. Then drop the
                 rows that fail `kem.check_public_key`, since anyone may be able to compute their
                 secrets.

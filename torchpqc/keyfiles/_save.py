@@ -175,6 +175,7 @@ def save_public_keys(
 
     Raises:
         FileExistsError: The file exists, and `overwrite` is False.
+        OSError: The file cannot be written.
         InvalidInputError: A key fails `check_public_key`.
         ValueError: The KEM is not ML-KEM, or the batch is empty or too large for a file.
     """
@@ -205,6 +206,7 @@ def save_secret_keys(
 
     Raises:
         FileExistsError: The file exists, and `overwrite` is False.
+        OSError: The file cannot be written.
         InvalidInputError: A key fails its input check or a trial exchange, or is not its seed's.
         TypeError: Neither `seed` nor `secret_key` is given.
         ValueError: The KEM is not ML-KEM, or the batch is empty or too large for a file.
