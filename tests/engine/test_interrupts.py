@@ -1,5 +1,6 @@
 """An interrupt, a signal's handler or a fork in the middle of a call finds no state to spoil."""
 
+import functools
 import itertools
 import signal
 import subprocess
@@ -9,11 +10,13 @@ from unittest import mock
 
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import torchpqc
 from torchpqc import keyfiles, ops, to_bytes
 from torchpqc._engine import chunks, plans
 from torchpqc._runtime.scratch import Scratch
+from torchpqc.streaming import host, staging
 
 from ..support.interrupts import at_point, interrupt
 from ..support.layouts import offset, spread
@@ -64,6 +67,58 @@ def test_no_interrupt_skips_a_wipe(name, chunk):
             if not reached:
                 break
     assert point > 20
+
+
+def streamed(name):
+    """The method that a user streams, the one that `stream` calls for a piece, and the inputs."""
+    kem = torchpqc.kem("ML-KEM-512")
+    suite, x = torchpqc.hpke.Suite(kem, "HKDF-SHA256", "ChaCha20-Poly1305"), exchange(kem, 2)
+    message = suite.seal(x.public_key, seeded((2,), 16))
+    return {
+        "decapsulate": (kem, "decapsulate", (x.secret_key, x.ciphertext)),
+        "encapsulate": (kem, "encapsulate", (x.public_key,)),
+        "open": (suite, "try_open", (x.secret_key, message)),
+        "send_export": (suite, "send_export", (x.public_key, b"context", 32)),
+    }[name]
+
+
+@pytest.mark.parametrize("name", ["decapsulate", "encapsulate", "open", "send_export"])
+def test_no_interrupt_skips_a_wipe_of_stream(name, monkeypatch):
+    """Its buffers and outputs count, and a piece's results once the method has returned them."""
+    owner, inner, inputs = streamed(name)
+    held = []
+
+    def keeping(function):
+        """No interrupt comes inside the function, and its results are held."""
+
+        @functools.wraps(function)
+        def call(*args, **kwargs):
+            profile = sys.getprofile()
+            sys.setprofile(None)
+            results = function(*args, **kwargs)
+            held.extend(t for t in tree_leaves(results) if t.dtype == torch.uint8 and not t.is_meta)
+            sys.setprofile(profile)
+            return results
+
+        return call
+
+    monkeypatch.setattr(type(owner), inner, keeping(getattr(type(owner), inner)))
+    monkeypatch.setattr(torch.Tensor, "new_empty", keeping(torch.Tensor.new_zeros))
+    outputs = host.outputs
+    monkeypatch.setattr(host, "outputs", keeping(lambda *a: [t.zero_() for t in outputs(*a)]))
+    monkeypatch.setattr(staging, "piece_bytes", lambda _: 1)
+
+    def call():
+        torchpqc.stream(getattr(owner, name), *inputs, device="cpu")
+
+    call()
+    for point in itertools.count():
+        held.clear()
+        reached = at_point(point, interrupt, call)
+        if not reached:
+            break
+        assert not any(map(torch.any, held)), point
+    assert point > 200
 
 
 def test_no_interrupt_skips_the_wipe_of_a_key_files_text(kem, monkeypatch):

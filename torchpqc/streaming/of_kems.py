@@ -39,7 +39,7 @@ def run(
     )
     tensors, structure = tree_flatten(inputs)
     outputs = host.outputs(out, as_tuple(shapes), tensors)
-    batch = tuple(outputs[0].shape[:-1])
+    batch, several = tuple(outputs[0].shape[:-1]), len(outputs) > 1
     if inputs and checked.inputs[0].role is Role.KEY:
         checked = keyed_operation(name, inputs[0], options.get("check", True))
 
@@ -50,21 +50,22 @@ def run(
     if 0 in batch:  # No piece would carry the keys to their check.
         jobs.require_valid(declaration, checked.mode, tensors)
 
-    def compute(parts: Sequence[Tensor], rows: Shape) -> Sequence[Tensor]:
+    def compute(parts: Sequence[Tensor], rows: Shape, results: list[Tensor]) -> None:
         """It goes through the KEM's own methods, which a subclass may have overridden."""
         arguments = tree_unflatten(parts, structure)
         given: dict[str, Any] = {"check": False} if declaration.has_key else {}
         if checked.mode.draws:
             given |= {"batch": rows} if parts else {"batch": rows, "device": device}
         oks = [getattr(kem, f"check_{f.name}")(arguments[i]) for i, f in fields]
-        results = as_tuple(operation(*arguments, **given))
-        return *results, *(host.verdict_bytes(ok, rows) for ok in oks)
+        returned = operation(*arguments, **given)
+        results += returned if several else [returned]
+        results += [host.verdict_bytes(ok, rows) for ok in oks]
 
     try:
         staging.run(list(map(unexpanded, tensors)), compute, [*outputs, *verdicts], device)
         for (i, field), verdict in zip(fields, verdicts, strict=True):
             host.require_true(verdict, tensors[i], declaration, field.name)
+        return shapes._make(outputs) if several else outputs[0]
     except BaseException:
         zero(outputs)
         raise
-    return shapes._make(outputs) if len(outputs) > 1 else outputs[0]

@@ -40,7 +40,7 @@ def run(
     # On meta tensors, the method itself checks the arguments and gives the shapes.
     shapes = operation(**given | tree_map(outline, moving))
     outputs = host.outputs(out, as_tuple(shapes), tree_flatten(moving)[0])
-    batch = tuple(outputs[0].shape[:-1])
+    batch, several = tuple(outputs[0].shape[:-1]), len(outputs) > 1
 
     # What a checked call would wait for travels as more results: see of_kems.py.
     checked = VARIANTS[
@@ -59,7 +59,7 @@ def run(
     verdicts = [torch.empty((*batch, 1), dtype=torch.uint8, device="cpu") for _ in blamed]
     tensors, structure = tree_flatten(moving)
 
-    def compute(parts: Sequence[Tensor], rows: Shape) -> Sequence[Tensor]:
+    def compute(parts: Sequence[Tensor], rows: Shape, results: list[Tensor]) -> None:
         arguments = given | tree_unflatten(parts, structure)
         oks = [jobs.check(field, arguments[field.name]) for field in fields]
         if "lengths" in moving:
@@ -67,17 +67,18 @@ def run(
         arguments |= {
             k: v for k, v in (("check", False), ("batch", rows)) if k in signature.parameters
         }
-        results = [*as_tuple((suite.try_open if name == "open" else operation)(**arguments))]
+        returned = (suite.try_open if name == "open" else operation)(**arguments)
+        results += returned if several or name == "open" else [returned]
         if name.endswith("open"):
             oks.append(results.pop())
-        return *results, *(host.verdict_bytes(ok, rows) for ok in oks)
+        results += [host.verdict_bytes(ok, rows) for ok in oks]
 
     rooms = [t[..., None].view(torch.uint8) if t.dtype == torch.bool else t for t in outputs]
     try:
         staging.run(list(map(unexpanded, tensors)), compute, [*rooms, *verdicts], device)
         for each, verdict in zip(blamed, verdicts, strict=True):
             host.require_true(verdict, moving[each], declaration, each)
+        return shapes._make(outputs) if several else outputs[0]
     except BaseException:
         zero(outputs)
         raise
-    return shapes._make(outputs) if len(outputs) > 1 else outputs[0]

@@ -12,8 +12,9 @@ from .. import _C
 from .._runtime.secrets import Cleanup, zero
 from .._runtime.shapes import Index, Shape, cut, pieces
 
-# Gives a piece's results from its inputs and its batch shape, on the current stream.
-Compute = Callable[[Sequence[Tensor], Shape], Sequence[Tensor]]
+# Computes a piece from its inputs and its batch shape, on the current stream. It adds the results
+# to the list, which is wiped, before it makes another call: any call may fail or be interrupted.
+Compute = Callable[[Sequence[Tensor], Shape, list[Tensor]], None]
 
 _SLOTS = 3  # One piece goes up, one is computed and one comes down.
 _PIECES, _MIN_BYTES, _MAX_BYTES = 24, 16 << 20, 128 << 20
@@ -89,7 +90,7 @@ class _Slot:
                     _copy_on_host(staged, tensor)
                 uploaded[i].copy_(staged, non_blocking=True)
         self.follow(up, main)
-        self.results += compute(uploaded, tuple(outputs[0].shape[:-1]))
+        compute(uploaded, tuple(outputs[0].shape[:-1]), self.results)
         self.follow(main, down)
         with self.backend.stream(down):
             for i, (result, out) in enumerate(zip(self.results, outputs, strict=True)):
