@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from torchpqc import convert, from_bytes, to_bytes
@@ -90,16 +91,89 @@ def test_a_kem_does_not_change(kem):
         kem.name = "Kyber768"
 
 
+def exported(function, x):
+    module = type("Module", (torch.nn.Module,), {"forward": lambda _, x: function(x)})
+    return torch.export.export(module(), (x,), strict=False).module()
+
+
+def under_grad(function, _):
+    differentiated = torch.func.grad(lambda w, x: (w.sum(), function(x)), has_aux=True)
+    return lambda x: differentiated(torch.ones(1), x)[1]
+
+
+# Each takes a function and an example of its argument, and gives a function that does the same.
+RECORDERS = {
+    "fx": lambda f, x: make_fx(f)(x),
+    "fx before dispatch": lambda f, x: make_fx(f, pre_dispatch=True)(x),
+    "fx with fake tensors": lambda f, x: make_fx(f, tracing_mode="fake")(x),
+    "fx of functionalize": lambda f, x: make_fx(torch.func.functionalize(f))(x),
+    "export": exported,
+}
+TRANSFORMS = {"functionalize": lambda f, _: torch.func.functionalize(f), "grad": under_grad}
+MAPS = {
+    "vmap": lambda f, _: lambda x: torch.vmap(f)(x[None])[0],
+    "vmap of functionalize": lambda f, _: (
+        lambda x: torch.vmap(torch.func.functionalize(f))(x[None])[0]
+    ),
+}
+
+
+def each(ways):
+    return [pytest.param(way, id=name) for name, way in ways.items()]
+
+
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize(
     "trace",
     [
-        lambda f, x: make_fx(f)(x),
-        lambda f, x: torch.func.functionalize(f),
-        pytest.param(lambda f, x: torch.jit.trace(f, x), marks=needs_jit),
+        *each(RECORDERS | TRANSFORMS | MAPS),
+        pytest.param(lambda f, x: torch.jit.trace(f, x), marks=needs_jit, id="jit"),
     ],
-    ids=["fx", "functionalize", "jit"],
 )
 def test_a_traced_program_keeps_its_bytes(trace):
     zeros = torch.zeros(5, dtype=torch.uint8)
     assert to_bytes(trace(lambda x: x ^ from_bytes(b"label"), zeros)(zeros)) == b"label"
+
+
+@pytest.mark.parametrize("trace", each(RECORDERS | TRANSFORMS | MAPS))
+def test_to_bytes_reads_a_tensor_from_outside_a_traced_function(trace):
+    label, seen = from_bytes(b"label"), []
+    trace(lambda x: seen.append(to_bytes(label)) or x + 1, label + 1)(label + 1)
+    assert set(seen) == {b"label"}
+
+
+@pytest.mark.parametrize("transform", each(TRANSFORMS))
+def test_to_bytes_under_a_transform_sees_writes_through_other_views(device, transform):
+    def function(x):
+        whole = x.clone()
+        part = whole[1:]
+        whole += 1
+        return from_bytes(to_bytes(part))
+
+    x = from_bytes(b"abc", device)
+    assert to_bytes(transform(function, x)(x)) == b"cd"
+
+
+@pytest.mark.parametrize("trace", each(RECORDERS))
+def test_to_bytes_refuses_a_tensor_whose_bytes_a_graph_would_keep(trace):
+    with pytest.raises(ValueError, match=r"tensor: .* fake or traced one"):
+        trace(lambda x: from_bytes(to_bytes(x)), from_bytes(b"abc"))
+
+
+@pytest.mark.parametrize("transform", each(MAPS))
+def test_to_bytes_refuses_a_mapped_tensor(transform):
+    with pytest.raises(ValueError, match=r"tensor: .* vmap maps over"):
+        transform(to_bytes, None)(from_bytes(b"abc"))
+
+
+def test_to_bytes_refuses_a_fake_tensor_outside_its_mode_too():
+    with pytest.raises(ValueError, match=r"tensor: .* fake or traced one"):
+        to_bytes(FakeTensorMode().from_tensor(from_bytes(b"abc")))
+
+
+@needs_jit
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_jit_warns_that_its_trace_keeps_the_bytes_of_to_bytes():
+    x = from_bytes(b"abc")
+    with pytest.warns(torch.jit.TracerWarning, match="NumPy array"):
+        torch.jit.trace(lambda x: x + len(to_bytes(x)), x)

@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._C import _functorch
 from torch._compile import _disable_dynamo
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from . import _C
 from ._engine.validation import require_bytes
 from ._runtime.arguments import require_int, view_of
 from ._runtime.devices import parsed_device, require_device
+from ._runtime.dispatch import can_skip
 from ._runtime.secrets import zero
 
 Bytes = bytes | bytearray | memoryview
@@ -58,11 +63,10 @@ def _common_length(rows: list[Bytes], batch: list[int], length: int | None) -> i
     return length
 
 
-def _is_traced(tensor: Tensor) -> bool:
-    """Whether something other than torch's own kernels sees the ops on it."""
-    traced = torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
-    wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-    return bool(traced) or wrapped or type(tensor) is not Tensor
+def _is_plain(tensor: Tensor) -> bool:
+    """Whether only torch's own kernels see the ops on it, and no tracer, transform or subclass."""
+    wrapped = _functorch.is_functorch_wrapped_tensor(tensor)
+    return type(tensor) is Tensor and not wrapped and can_skip([], even_if_watched=True)
 
 
 def _staging_for(tensor: Tensor) -> Tensor:
@@ -108,7 +112,7 @@ def from_bytes(
         raise
     if not math.prod(shape):
         return tensor
-    if _is_traced(tensor):  # A tracer would miss the bytes that are written past torch.
+    if not _is_plain(tensor):  # A tracer would miss the bytes that are written past torch.
         return torch.tensor(list(b"".join(rows)), dtype=torch.uint8, device=device).view(shape)
     if tensor.is_cpu:
         _C.join_bytes(tensor, rows)
@@ -127,6 +131,38 @@ def _nested(rows: Any) -> Any:
     return rows.tobytes() if rows.ndim == 1 else [*map(_nested, rows)]
 
 
+def _unwrapped(tensor: Tensor) -> Tensor:
+    """The tensor that holds its bytes, under the wrappers of torch.func."""
+    # The module is slow to load, and a plain call does not need it.
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode, has_proxy_slot
+
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        if _functorch.is_batchedtensor(tensor):
+            raise ValueError(
+                "tensor: expected one that holds bytes, got one that vmap maps over. Call to_bytes "
+                "on vmap's result"
+            )
+        if _functorch.is_functionaltensor(tensor):  # A write through another view may be pending.
+            torch._sync(tensor)  # type: ignore[attr-defined, no-untyped-call]
+        tensor = _functorch.get_unwrapped(tensor)
+    # A graph would keep the bytes of its example input, whatever input it was given later.
+    recorded = (mode := get_proxy_mode()) is not None and has_proxy_slot(tensor, mode.tracer)
+    if recorded or isinstance(tensor, FakeTensor | FunctionalTensor):
+        raise ValueError(
+            "tensor: expected one that holds bytes, got a fake or traced one, as in torch.export "
+            "or make_fx. Call to_bytes outside the traced function"
+        )
+    return tensor
+
+
+def _copied_rows(tensor: Tensor) -> Any:
+    staged = _staging_for(tensor)
+    try:
+        return _nested(staged.copy_(tensor).numpy())
+    finally:
+        zero([staged])
+
+
 def to_bytes(tensor: Tensor) -> Any:
     """Copies a tensor's rows into Python bytes, which cannot be wiped. It undoes `from_bytes`.
 
@@ -138,18 +174,20 @@ def to_bytes(tensor: Tensor) -> Any:
 
     Raises:
         TypeError: The tensor is not uint8, or is a DTensor.
-        ValueError: It has no dimensions, or is a meta tensor.
+        ValueError: It has no dimensions, or no bytes of its own: it is a meta or fake tensor,
+            `vmap` maps over it, or `make_fx` or `torch.export` traces it.
     """
     if torch.compiler.is_dynamo_compiling():
         return _to_bytes_untraced(tensor)
     require_bytes("tensor", tensor)
     if tensor.is_meta:
         raise ValueError("tensor: expected one that holds bytes, got a meta tensor")
-    staged = _staging_for(tensor)
-    try:
-        return _nested(staged.copy_(tensor).numpy())
-    finally:
-        zero([staged])
+    if _is_plain(tensor):
+        return _copied_rows(tensor)
+    tensor = _unwrapped(tensor)
+    # A transform or a mode could put a tensor without memory in place of the staging.
+    with torch._C._DisableFuncTorch(), _disable_current_modes():
+        return _copied_rows(tensor)
 
 
 # A compiler could drop the wipes. Unlike torch.compiler.disable, this imports none until called.
