@@ -18,10 +18,11 @@ def with_huge_pages(tensor: Tensor) -> Tensor:
     Faulting in small pages, and freeing them, can take longer than computing what they hold.
     """
     if tensor.is_cpu and tensor.nbytes >= _HUGE_PAGE_BYTES:
-        gap = -tensor.data_ptr() % mmap.PAGESIZE
-        size = (tensor.nbytes - gap) // mmap.PAGESIZE * mmap.PAGESIZE
-        start = ctypes.c_void_p(tensor.data_ptr() + gap)
-        _LIBC.madvise(start, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+        # Leaving out the first or last page would split the allocator's mapping, and a process may
+        # have only so many. The advice does no harm to other data in those pages.
+        lead = tensor.data_ptr() % mmap.PAGESIZE
+        start = ctypes.c_void_p(tensor.data_ptr() - lead)
+        _LIBC.madvise(start, ctypes.c_size_t(lead + tensor.nbytes), mmap.MADV_HUGEPAGE)
     return tensor
 
 
