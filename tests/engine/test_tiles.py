@@ -1,5 +1,8 @@
 """Tiles on a CPU's threads change no byte, and keep the promises that chunks keep."""
 
+import contextlib
+import ctypes
+import math
 import signal
 from unittest import mock
 
@@ -47,6 +50,18 @@ def untiled(call):
         return call()
 
 
+@contextlib.contextmanager
+def on_timer(handler, delay, interval=0):
+    """The timer counts the seconds for which the process computes."""
+    before = signal.signal(signal.SIGPROF, handler)
+    try:
+        signal.setitimer(signal.ITIMER_PROF, delay, interval)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
 def plan_of(call):
     """The plan, its arguments, the batch and the keys."""
     with mock.patch.object(chunks, "run", wraps=chunks.run) as run:
@@ -75,6 +90,9 @@ def test_every_family_gives_the_same_bytes(kem, own_keys):
         ((ROWS,), (2, ROWS)),
         ((2, ROWS, 1), (2, ROWS, 2)),
         ((700,), (700,)),
+        ((20, 1), (20, 20)),
+        ((20,), (20, 20)),
+        ((7, 1, 5), (7, 3, 5)),
     ],
     ids=str,
 )
@@ -85,6 +103,33 @@ def test_keys_broadcast_along_the_tiles_or_across_them(kem, keys, batch):
         ss, ct = tiled(lambda pk=pk: kem.encapsulate_from_seed(pk, seed))
         assert all(map(torch.equal, (ss, ct), expected))
     assert torch.equal(tiled(lambda: kem.decapsulate(x.secret_key, ct)), ss)
+
+
+@pytest.mark.parametrize(
+    ("batch", "min_size"), [((48,), 16), ((3, 18), 6), ((12, 4), 4), ((3, 3, 3, 3), 1)], ids=str
+)
+def test_a_batch_takes_tiles_once_each_thread_has_a_vector_of_rows(kem, batch, min_size):
+    plan, *_ = plan_of(lambda: kem.keygen(2))
+    torch.set_num_threads(3)
+    assert tiles.choose(plan, batch, batch, 1 << 30).max_size == min_size
+    torch.set_num_threads(4)
+    assert tiles.choose(plan, batch, batch, 1 << 30) is None
+
+
+@pytest.mark.parametrize("keys", [(), (128, 1), (128, 128)], ids=str)
+def test_a_square_batch_takes_tiles_within_the_usual_budget(kem, keys):
+    pk = exchange(kem).public_key.repeat(*keys, 1)
+    assert with_tiling(lambda: kem.encapsulate(pk, batch=(128, 128)))[1].max_size < tiles.LANES
+
+
+def test_a_team_that_is_smaller_than_asked_for_does_every_row(kem):
+    x = exchange(kem, 200)
+    plan, _, batch, keys = plan_of(lambda: kem.decapsulate(x.secret_key, x.ciphertext))
+    with mock.patch.object(torch, "get_num_threads", return_value=7):
+        ss = torch.zeros_like(x.shared_secret)
+        arguments = [x.secret_key, x.ciphertext, ss]
+        assert with_tiling(lambda: chunks.run(plan, arguments, batch, keys))[1].threads == 7
+    assert torch.equal(ss, x.shared_secret)
 
 
 def test_a_context_that_all_rows_share_reaches_every_tile():
@@ -127,21 +172,61 @@ def test_the_scratch_of_every_thread_is_wiped(kem, keys, method):
         assert not holding_secrets([arena], untiled(lambda: public_words(kem, x.public_key)))
 
 
-def test_a_signal_stops_all_threads_and_the_arena_is_wiped():
-    """The call takes a hundred times as long as the timer."""
+def test_the_arena_is_wiped_when_a_worker_throws(kem):
+    """The kernel that writes the ciphertext refuses it, after others have worked on the seeds."""
+    pk = exchange(kem, ROWS).public_key
+    plan, (_, ss, ct), batch, keys = plan_of(lambda: kem.encapsulate(pk))
+    with (
+        allocations() as kept,
+        mock.patch.object(tiles, "choose", wraps=tiles.choose) as choose,
+        pytest.raises(ValueError, match="less aligned"),
+    ):
+        chunks.run(plan, [pk, ss, offset(ct)], batch, keys)
+    arena = kept[-1]
+    assert len(arena) == tiles.choose(*choose.call_args.args).arena_bytes
+    assert not arena.any()
+
+
+def slow_call(rows):
+    """Gives the call, its result, which holds zeros until then, and what each row should hold."""
     kem = torchpqc.kem("FrodoKEM-640-SHAKE")
-    plan, (pk, *results), _, keys = plan_of(lambda: kem.encapsulate(exchange(kem)[2], batch=2))
-    ss, ct = (pk.new_zeros(8192, result.shape[-1]) for result in results)
-    before = signal.signal(signal.SIGPROF, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_PROF, 0.05)
-        with allocations() as kept, pytest.raises(KeyboardInterrupt):
-            chunks.run(plan, [pk, ss, ct], (len(ss),), keys)
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)
+    x = exchange(kem)
+    plan, *_, keys = plan_of(lambda: kem.decapsulate(x.secret_key, x.ciphertext.expand(2, -1)))
+    ss = x.shared_secret.new_zeros(rows, kem.shared_secret_bytes)
+    arguments = [x.secret_key, x.ciphertext, ss]
+    return lambda: chunks.run(plan, arguments, (rows,), keys), ss, x.shared_secret
+
+
+def test_a_signal_stops_all_threads_and_the_arena_is_wiped():
+    """The call would last for many rounds of the threads."""
+    run, ss, _ = slow_call(1 << 18)
+    with (
+        allocations() as kept,
+        pytest.raises(KeyboardInterrupt),
+        on_timer(signal.default_int_handler, 0.05),
+    ):
+        run()
     assert ss.any(-1).sum() < len(ss)
     assert not any(map(torch.any, kept))
+
+
+def test_a_handler_runs_outside_the_parallel_region_and_the_call_goes_on():
+    """Inside the region, the child of a fork would wait for ever for the other threads."""
+    in_parallel, seen = ctypes.CDLL(torch._C.__file__).omp_in_parallel, []
+
+    def handler(*_):
+        if 0 < ss.any(-1).sum() < len(ss):
+            seen.append(in_parallel())
+            torch.set_num_threads(1)
+
+    for rows in (1 << n for n in range(10, 19)):  # One of these outlasts a round of the threads.
+        run, ss, expected = slow_call(rows)
+        with on_timer(handler, 0.05, 0.05):
+            run()
+        assert (ss == expected).all()
+        if seen:
+            break
+    assert set(seen) == {0}
 
 
 def test_a_plan_with_a_step_in_python_takes_no_tiles(kem):
@@ -164,12 +249,22 @@ def test_shared_scratch_that_changes_between_the_steps_of_rows_takes_no_tiles():
     assert torchpqc.to_bytes(out[:, ::2]) == [b"ab"] * ROWS
 
 
-@pytest.mark.parametrize("budget", [0, 200 << 10, 1 << 20, 1 << 30])
-def test_tiles_stay_within_the_budget_whatever_the_batch(kem, threads, budget):
+def test_the_arena_of_tiles_does_not_grow_with_the_batch(kem, threads):
     plan, *_ = plan_of(lambda: kem.keygen(2))
-    small, large = (tiles.choose(plan, (rows,), (rows,), budget) for rows in (2**12, 2**36))
+    small, large = (tiles.choose(plan, (rows,), (rows,), 1 << 30) for rows in (2**12, 2**36))
     assert small == large
-    assert large.arena_bytes <= min(budget, threads << 20) if large else budget < 1 << 20
+    assert large.arena_bytes <= threads << 20
+
+
+@pytest.mark.parametrize("batch", [(4096,), (4096, 3), (128, 128)], ids=str)
+def test_tiles_shrink_to_the_budget_until_they_would_not_fill_a_vector(kem, batch):
+    plan, *_ = plan_of(lambda: kem.keygen(2))
+    budget, sizes = 1 << 30, []
+    while tiling := tiles.choose(plan, batch, batch, budget):
+        assert tiling.arena_bytes <= budget
+        sizes.append(tiling.max_size)
+        budget = tiling.arena_bytes - 1
+    assert sizes[-1] == math.ceil(tiles.LANES / math.prod(batch[1:]))
 
 
 def test_a_plan_refuses_tiles_that_do_not_fit(kem):

@@ -5,6 +5,8 @@
 | sanitized | The CUDA sources, under AddressSanitizer and UBSan |
 | races | The CUDA sources, under the race detector of races.cpp |
 | memcheck | Those and the shipped CPU kernels, under Valgrind, with every operand secret |
+
+`of_plans` is a program of its own, which runs the CPU's tiles and copies under the sanitizers.
 """
 
 import functools
@@ -27,7 +29,7 @@ FLAGS = {
     "plain": ["-O2"],
 }
 LEFT_OUT = {"secret.cpp", "system_random.cpp"}  # main.cpp has its own.
-LEFT_OUT |= {"host_copy.cpp", "layout.cpp", "plan.cpp", "tiles.cpp"}  # It needs none of these.
+LEFT_OUT |= {"host_copy.cpp", "layout.cpp", "plan.cpp", "tiles.cpp"}  # Only plans.cpp needs these.
 
 
 def command(tool):
@@ -96,3 +98,20 @@ def shared(tool):
     executable = build.link(f"host-{tool}", CXX.command, objects(tool), link_flags(tool))
     build.run()
     return Host(executable, runner(tool))
+
+
+@functools.cache
+def of_plans():
+    """The executable of plans.cpp, which has a kernel of its own and no CUDA."""
+    require("sanitized")
+    names = "call", "host_copy", "layout", "plan", "stack", "tiles", "without_cuda"
+    sources = [CSRC / "runtime" / f"{name}.cpp" for name in names]
+    sources += [CSRC / "common" / "secret.cpp", SOURCES / "plans.cpp"]
+    options = [*FLAGS["sanitized"], "-g1", "-D_GLIBCXX_ASSERTIONS"]
+    build, compiler = Build(), Compiler(CXX.command, options).host_command(with_cuda=False)
+    parts = [build.compile(source, compiler, suffix=".plans.o") for source in sources]
+    executable = build.link(
+        "host-plans", CXX.command, parts, ["-pthread", *link_flags("sanitized")]
+    )
+    build.run()
+    return executable

@@ -30,16 +30,23 @@ def choose(plan: Plan, batch: Shape, keys: Shape, budget: int) -> Tiling | None:
     Otherwise it is better to divide each kernel among the threads, which can also split a row.
     """
     threads, size = torch.get_num_threads(), max(batch, default=1)
-    if size < LANES * threads:
+    rows_per_index = math.prod(batch) // size
+    min_size = -(-LANES // rows_per_index)
+    if size < min_size * threads:
         return None
     dim = batch.index(size)
     key_bytes, row_bytes = math.prod(keys) * plan.key_bytes, max(plan.row_bytes, _MIN_ROW_BYTES)
-    shared = key_bytes if keys[dim] == 1 else 0
-    fixed = shared + (threads + 1) * plan.call_bytes
-    per_index = (key_bytes - shared + math.prod(batch) * row_bytes) // size
-    wanted = min(int(_TILE_BYTES * plan.chunk) // per_index, size // (2 * threads))
-    fitting = (budget - fixed) // (threads * per_index)
-    if fitting < LANES:
+    shared_key_bytes = key_bytes if keys[dim] == 1 else 0
+    # The call's bytes include the padding between buffers, which each thread's part needs too.
+    fixed_bytes = shared_key_bytes + (threads + 1) * plan.call_bytes
+    index_bytes = (key_bytes - shared_key_bytes) // size + rows_per_index * row_bytes
+    within_budget = (budget - fixed_bytes) // (threads * index_bytes)
+    if within_budget < min_size:
         return None
-    max_size = max(min(wanted, fitting) // LANES, 1) * LANES
-    return Tiling(dim, max_size, threads, fixed + threads * max_size * per_index)
+    within_cache = int(_TILE_BYTES * plan.chunk) // index_bytes
+    half_a_share = size // (2 * threads)  # With two tiles each, a fast thread can help a slow one.
+    max_size = max(min(within_cache, half_a_share, within_budget), min_size)
+    whole_vectors = LANES // math.gcd(LANES, rows_per_index)  # So many indices leave no lane idle.
+    if max_size > whole_vectors:
+        max_size -= max_size % whole_vectors
+    return Tiling(dim, max_size, threads, fixed_bytes + threads * max_size * index_bytes)
