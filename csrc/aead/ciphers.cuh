@@ -1,9 +1,18 @@
-// The two ciphers on a GPU. Each has:
-//   Mac                 Its authenticator.
-//   kPieces             The pieces of key stream that a lane makes at once.
-//   derive(k, row)      One thread fills in the keys of the row's work area.
-//   stream(out, at, g)  The lane's pieces of the key stream, in the tile that starts at `at`.
-//                       All lanes of a warp call it together.
+// The key streams and one-time keys of ChaCha20-Poly1305 (RFC 8439) and AES-GCM (NIST SP 800-38D)
+// on a GPU. Both ciphers encrypt a counter, so every lane can make its own 16-byte pieces of the
+// stream.
+//
+// A group of lanes works through a row one tile at a time, and neighbouring lanes end up with
+// neighbouring pieces. For ChaCha20 a lane computes one 64-byte block, and the group then trades
+// pieces. For AES a lane encrypts the counters of its own eight pieces at once, bitsliced (aes.h).
+// A row has at most 2^28 bytes, so the 32-bit counters stay below 2^25 and never wrap.
+//
+// cuda.cu takes either cipher as a class with these members:
+//   Mac                 The authenticator, from poly1305.h or ghash.h.
+//   kPieces             The number of pieces that a lane makes at once.
+//   derive(k, row)      One thread calls it to write the keys into the row's work area.
+//   stream(out, at, g)  Gives the lane's pieces of the key stream, in the tile that starts at byte
+//                       `at`. All lanes of a warp call it together.
 #pragma once
 
 #include "aead/aes.h"
@@ -61,7 +70,8 @@ class ChaCha20Poly1305 {
   // A lane computes four neighbouring pieces, and the group trades them through shared memory.
   TORCHPQC_DEVICE void stream(Piece (&out)[kPieces], int at, Group group) const {
     __shared__ Piece pieces[kPieces * kBlock];
-    const auto slot = [](int i) -> Piece& { return pieces[i ^ (i >> 3 & 3)]; };  // Across banks.
+    // The XOR spreads the lanes' accesses over the banks.
+    const auto slot = [](int i) -> Piece& { return pieces[i ^ (i >> 3 & 3)]; };
     uint32_t x[16];
     key_.block<uint32_t>(x, 1 + (at >> 6) + group.lane());
     __syncwarp();
@@ -129,7 +139,7 @@ class AesGcm {
   }
 
  private:
-  // As transpose_bits, in half the instructions that the compiler finds for that.
+  // Does what transpose_bits does, in half the instructions that the compiler finds for that.
   static TORCHPQC_DEVICE void transpose(uint32_t (&x)[32]) {
 #pragma unroll
     for (int level = 4; level >= 0; --level) {

@@ -1,3 +1,4 @@
+// The arguments of the authenticated ciphers, which simd.h and ciphers.cuh implement.
 #pragma once
 
 #include "common/kernel.h"

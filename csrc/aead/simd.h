@@ -1,7 +1,17 @@
-// The two ciphers on a CPU, with neighbouring blocks of one row in the lanes of a vector. Each has:
-//   Mac, Lanes            Its authenticator, and the vectors of Lanes::kWays terms for that.
-//   point, pad            The authenticator's keys.
-//   stream(out, at)       kTileBytes of the key stream, from byte `at` on.
+// The key streams and authenticators of ChaCha20-Poly1305 (RFC 8439) and AES-GCM (NIST SP 800-38D)
+// on a CPU. The lanes of a vector hold neighbouring blocks of one row:
+//   ChaCha20  Each of 16 vectors holds one word of the state, with a block in each 32-bit lane.
+//   Poly1305  Each of five vectors holds one 26-bit limb, with a term in each 64-bit lane.
+//             poly1305.h shows that the sums of products stay below 2^61.
+//   AES       With the CPU's AES instructions, each 128 bits of eight vectors are a block. Without
+//             them, each 32-bit lane has eight bitsliced blocks (aes.h). Neither uses a table.
+//   GHASH     Each 128 bits are a term, with its bytes reversed as ghash.h explains.
+// A row has at most 2^28 bytes, so the 32-bit counters stay below 2^25 and never wrap.
+//
+// cpu.cpp takes either cipher as a class with these members:
+//   Mac, Lanes       The authenticator, and its vectors of Lanes::kWays terms.
+//   point, pad       The point at which the authenticator is evaluated, and the tag's pad.
+//   stream(out, at)  Writes kTileBytes of the key stream, from byte `at` on.
 #pragma once
 
 #include "aead/aes.h"
@@ -95,7 +105,7 @@ class ChaCha20Poly1305 {
 using PairWords = uint32_t __attribute__((vector_size(sizeof(Pairs))));
 using PairBytes = uint8_t __attribute__((vector_size(sizeof(Pairs))));
 
-// The same 16 bytes in every pair.
+// Returns a vector with the same 16 bytes in every pair of words.
 template <class Bytes>
 Pairs repeated(const Bytes& bytes) {
   const Wide wide = load<Wide>(&bytes);
@@ -137,7 +147,8 @@ class HardwareAes {
  public:
   static constexpr int kInFlight = 8, kTileBytes = kInFlight * sizeof(Pairs);
 
-  // With equal columns, the last round only substitutes.
+  // The key schedule needs SubWord. On four equal columns ShiftRows changes nothing, so the last
+  // round with a key of zeros computes just that.
   HardwareAes(const uint32_t* key, int key_bytes) : rounds_(aes::rounds_for(key_bytes)) {
     aes::expand_key(
         key, key_bytes,

@@ -1,3 +1,13 @@
+// Concatenating, comparing, selecting, filling and wiping rows of bytes on a GPU.
+//
+// A row gets a group of 2 to 32 neighbouring lanes, by its length. The lanes take the row's pieces
+// in turn, so that their accesses coalesce. A piece has 16 bytes if the size and the addresses
+// allow that, and otherwise one byte, or eight in a comparison. A whole block takes a row in
+// `constant` and `wipe`, and in a comparison of 64 KiB or more.
+//
+// Comparing and selecting are the last step of the Fujisaki-Okamoto transform with implicit
+// rejection, so neither may reveal the outcome. Each lane ORs together the XORs of its pieces, the
+// group ORs its lanes, and the result becomes a mask. No branch or address depends on the bytes.
 #include "bytes/kernels.h"
 #include "common/launch.cuh"
 #include "common/secret.h"
@@ -13,8 +23,8 @@ TORCHPQC_SHARED int lane_shift(int bytes) {
   return shift;
 }
 
-// Calls body(piece, at) for this lane's fragment of `bytes` bytes. A piece is only there for its
-// type: a vector if the size and the addresses allow, else a byte.
+// Calls body(piece, at) for each of this lane's pieces of `bytes` bytes. `piece` is zero, and its
+// type gives the width: a vector if the size and the addresses allow, else a byte.
 template <class Body, class... Addresses>
 TORCHPQC_DEVICE void for_each_piece(int shift, int bytes, Body body, Addresses... addresses) {
   const int lane = threadIdx.x & ((1 << shift) - 1);
@@ -53,7 +63,7 @@ TORCHPQC_DEVICE uint4 choose(uint32_t mask, uint4 yes, uint4 no) {
 // Rows this long get a whole block for a comparison.
 constexpr int kLongRow = 1 << 16, kLongShift = 10;
 
-// All ones in every lane of the row if the strings are equal, else zero.
+// Returns all ones in every lane of the row if the strings are equal, and otherwise zero.
 TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_t* b, int bytes) {
   uint32_t difference = 0;
   const int lane = threadIdx.x & ((1 << shift) - 1);

@@ -1,3 +1,6 @@
+// HQC's two codes on a GPU. For Reed-Solomon (reed_solomon.h), one thread encodes or decodes a
+// whole row. For Reed-Muller (reed_muller.h), a row has 16 neighbouring threads, which take its
+// steps in turn. A step of decoding gives one byte of the message.
 #include "codes/reed_muller.h"
 #include "codes/reed_solomon.h"
 #include "common/launch.cuh"

@@ -1,3 +1,11 @@
+// ML-KEM's encodings as ops of their own on a GPU: ByteEncode and ByteDecode (FIPS 203, Algorithms
+// 5 and 6), Compress and Decompress (section 4.2.1), and the modulus check (section 7.2). Unlike
+// ByteDecode, unpacking does not reduce 12-bit values modulo q.
+//
+// A warp has one row. Lane l holds coefficients 8l to 8l + 7 of a polynomial, which at D bits each
+// are bytes D l to D l + D - 1 of its encoding. warp.cuh moves those bytes, and modular.cuh has the
+// arithmetic with its bounds. D is a template argument, so that the fields' positions are
+// constants.
 #include "encode/modular.cuh"
 
 namespace torchpqc {
@@ -29,7 +37,7 @@ __global__ void __launch_bounds__(kBlock) is_reduced(const IsReduced k) {
   const Warp warp;
   if (warp.row >= k.rows) return;
   const uint8_t* bytes = k.in[warp.row];
-  uint32_t room = 0;  // Gets its top bit from a value of q or more.
+  uint32_t room = 0;  // For 0 <= x < 2^12, q - 1 - x has its top bit set exactly if x >= q.
 #pragma unroll 3
   for (int j = 0; j < k.polys; ++j) {
     const Poly f = warp.unpack<12>(bytes + j * packed_bytes(12));
@@ -37,6 +45,7 @@ __global__ void __launch_bounds__(kBlock) is_reduced(const IsReduced k) {
     for (const int32_t x : f.c) room |= kQ - 1 - x;
   }
   const uint32_t faults = __reduce_add_sync(kWholeWarp, room >> 31);
+  // At most 32 lanes report a fault, so subtracting 1 sets the top bit only if none does.
   if (warp.lane == 0) *k.out[warp.row] = (faults - 1) >> 31;
 }
 

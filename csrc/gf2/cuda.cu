@@ -1,3 +1,14 @@
+// HQC's product in GF(2)[x] / (x^n - 1) on a GPU. It is the Toeplitz matrix-vector product of
+// kernels.h, which Karatsuba's method (split.cuh) cuts into 1, 3 or 9 parts of m words each.
+//
+// A thread block takes one or more batch rows. Each row has a group of neighbouring threads, and a
+// region of shared memory. The group runs four steps, with a barrier between them:
+//   1. It copies a, b and the addend into shared memory (staged.cuh).
+//   2. `split` sums blocks of a into each part's vector, and blocks of b into its diagonals.
+//   3. An engine of parts.cuh multiplies the parts. That file says which thread has which words.
+//   4. `join` sums the parts' results into the product, which goes straight to global memory.
+// In steps 2 and 4, a thread takes the same 32-bit position of every block and every part, and its
+// neighbour takes the next position. All sums are XORs, so nothing can overflow.
 #include <algorithm>
 
 #include "gf2/parts.cuh"
@@ -6,13 +17,16 @@
 namespace torchpqc {
 namespace {
 
-constexpr int kMaxThreads = 256;  // The longest product has 234 tiles.
+constexpr int kMaxThreads = 256;  // A row of kMaxBits has at most 234 tiles, and a thread for each.
 
-// How a block's threads and shared memory are dealt out to its rows. Sizes are in words.
+// How a block's threads and shared memory are divided among its rows. Sizes are in 64-bit words.
 struct Product : Gf2Mul {
   int m, t_pitch, margin, staged_words, row_words;
   int row_threads, rows_in_block;
-  uint32_t threads_reciprocal;  // Exact for the threads of a block.
+  // floor(2^20 / row_threads) + 1. Times row_threads, it exceeds 2^20 by e <= row_threads <= 2^8.
+  // A thread's index t is below 2^8, so t e < 2^20 and (t threads_reciprocal) >> 20 is exactly
+  // floor(t / row_threads). That product is below 2^28.
+  uint32_t threads_reciprocal;
 };
 
 // Splitting and joining only add, so they work on halves of words, which shift in one instruction.
@@ -67,7 +81,7 @@ TORCHPQC_DEVICE void join(const RowThreads& threads, const Parts& p, Emit emit) 
   });
 }
 
-// Levels counts those that pass through shared memory.
+// Levels counts the levels of Karatsuba that pass through shared memory. The engine may add one.
 template <class Engine, int Levels>
 __global__ void __launch_bounds__(kMaxThreads, 1) gf2_mul(const __grid_constant__ Product k) {
   constexpr int kParts = Split<Levels>::kParts;
@@ -114,6 +128,9 @@ void launch_product(const Gf2Mul& operands, Stream stream) {
   constexpr int kParts = Split<Levels>::kParts;
   const auto round_up = [](int x, int step) { return (x + step - 1) / step * step; };
   Product k{operands};
+  // The kernel moves the product up by at most 3 bytes to align it, and adding 7 rounds the bytes
+  // up to words. One more word comes before the product, for the carry into its first word. Each of
+  // the 2^Levels blocks then gets whole tiles.
   const int words = round_up((k.bytes() + 3 + 7) / 8 + 1, kTile << Levels);
   k.m = words >> Levels;
   k.t_pitch = k.m + round_up(k.m, 16);  // So that neighbouring threads never share a bank.
@@ -140,7 +157,7 @@ Gf2Method best_method(Stream stream) {
   return card < 100 && !fast_clmad ? Gf2Method::kTensor : Gf2Method::kThreeLevels;
 }
 
-// A row of many vectors gets a warp.
+// A row of more than eight vectors gets a warp, and any other row gets one thread.
 TORCHPQC_SHARED int lane_shift(const SpareBitsClear& k) { return k.vectors > 8 ? 5 : 0; }
 
 __global__ void __launch_bounds__(kBlock) spare_bits_clear(const SpareBitsClear k) {

@@ -1,3 +1,6 @@
+// Launches the kernels of fft.h, decode.h and generate.h on a GPU. They are written once for both
+// devices, on the thread group of common/thread_group.h, and each describes its own algorithm. This
+// file picks the field, and the rows and threads of a block.
 #include "common/thread_group.cuh"
 #include "goppa/decode.h"
 #include "goppa/fft.h"

@@ -1,3 +1,7 @@
+// Launches the GPU kernels for matrices over GF(2): the products of syndrome.cuh, the inversion of
+// invert.cuh and the transpose of kernels.h. By default, a product uses the tensor cores if at
+// least 16 vectors share one matrix, and otherwise streams the matrix through a warp for every 32
+// rows.
 #include "common/thread_group.cuh"
 #include "matrix/invert.cuh"
 #include "matrix/syndrome.cuh"

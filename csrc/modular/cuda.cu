@@ -1,3 +1,13 @@
+// The GPU kernels for a ring Z_q[x] / (x^n + 1) of the caller's choice, with q < 2^31.
+//
+// The transforms are the negacyclic NTT of FIPS 204 (Algorithms 41 and 42), for any n from 64 to
+// 4,096. A row has n / 16 threads with 16 coefficients each, and ntt.cuh says which those are.
+// polymul_mod transforms both factors, multiplies them point by point and transforms back, with no
+// intermediate result in global memory. In the other kernels, neighbouring lanes of a warp take
+// neighbouring twiddle factors or coefficients, or in pack_mod neighbouring groups of eight.
+//
+// Every butterfly reduces its results to [0, q), and arithmetic.h shows why 32 bits suffice for
+// that. A row has at most 2^24 fields of at most 64 bits, so an offset in bits is at most 2^30.
 #include <algorithm>
 
 #include "modular/ntt.cuh"
@@ -38,9 +48,9 @@ __global__ void __launch_bounds__(Transform<LogN>::kBlockThreads) polymul_mod(co
   ntt.store_inverse(a, k);
 }
 
-// The element-wise kernels give a warp 32 Count neighbouring items of a row at a time, and share
-// the rest of the row out along y. A lane computes all of its items before it writes any, so that
-// its loads overlap.
+// The element-wise kernels give a warp 32 Count neighbouring items of a row at a time, and the
+// gridDim.y warps of a row take turns. A lane computes all of its items before it writes any, so
+// that its loads overlap.
 template <int Count, class Compute, class Write>
 TORCHPQC_DEVICE void for_each_item(const Batch& k, int items, Compute compute, Write write) {
   const uint32_t row = row_of_warp();

@@ -1,3 +1,5 @@
+// Launches the kernels of network.h and sort.h on a GPU. They are written once for both devices, on
+// the thread group of common/thread_group.h. This file picks the rows and threads of a block.
 #include "common/thread_group.cuh"
 #include "permutations/network.h"
 #include "permutations/sort.h"

@@ -1,3 +1,4 @@
+// Chooses among the GPU kernels for a matrix product, which kernels.h lists.
 #include "products/narrow.cuh"
 #include "products/resident.cuh"
 #include "products/rows.cuh"

@@ -1,8 +1,16 @@
-// The product for a stored matrix that many small rows share, as FrodoKEM's under one key.
+// The product for a stored matrix that many small rows share, as FrodoKEM's does under one key. It
+// runs on the int8 tensor cores, and needs a q that is a power of two.
 //
-// Block (x, y, z) keeps slab x of the columns of group z in shared memory, as left operands of the
-// tensor cores: the low bytes of eight columns over their high bytes.
-// Its warps then take 32 small rows at a time and never wait for each other. Sums may wrap.
+// Block (x, y, z) keeps slab x, which is 32 or 64 columns of the matrix of group z, in shared
+// memory. Each eight columns form a left operand of the tensor cores, with their low bytes in rows
+// 0 to 7 and their high bytes in rows 8 to 15. The block's warps then take 32 small rows at a time,
+// as four right operands, and never wait for each other. Of every eight small rows, lane 4g + q
+// loads row g. It gets the results of rows 2q and 2q + 1, in columns 4g to 4g + 3 of every 32.
+//
+// A slab fits only up to a depth of 1,536, so the absolute value of the sum for either byte is at
+// most 1,536 * 255 * 128 < 2^26. Joining them as low + 256 high may wrap modulo 2^32, and an
+// entry's bits above the lowest 16 are never read. Neither changes the result, because q divides
+// 2^16.
 #pragma once
 
 #include <algorithm>
@@ -30,8 +38,8 @@ __global__ void __launch_bounds__(threads_for(Columns), kMinBlocks)
   constexpr int kTiles = Columns / 8, kThreads = threads_for(Columns);
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
   const int first_column = Columns * blockIdx.x;
-  // By 32 steps, tile and lane. Of every 64 steps, lane 4g + q has the 16 from 16q on. Its columns
-  // in four tiles are neighbours.
+  // The slab is indexed by step / 32, tile and lane. Of every 64 steps, lane 4g + q has the 16 from
+  // 16q on. Its columns in four consecutive tiles are neighbours in the matrix.
   auto* const slab = reinterpret_cast<uint4(*)[kTiles][kWarp]>(ptx::dynamic_shared());
   const int c = threadIdx.x % Columns;
   const int32_t* const column = k.stored[k.first_row()] + umin(first_column + c, k.width - 1);
@@ -50,8 +58,7 @@ __global__ void __launch_bounds__(threads_for(Columns), kMinBlocks)
 #pragma unroll 1
   for (int64_t first = blockIdx.y * kThreads + threadIdx.x / kWarp * kWarp;
        first < k.total_height(); first += gridDim.y * kThreads) {
-    // The blocks of all slabs are about to want the next small rows, and each asks for a part of
-    // them.
+    // The blocks of all slabs will soon read the next small rows, so each prefetches some of them.
     if (const int64_t ahead = first + gridDim.y * kThreads + lane; ahead < k.total_height()) {
       const uint2 at = k.locate(ahead);
 #pragma unroll 1
@@ -81,7 +88,7 @@ __global__ void __launch_bounds__(threads_for(Columns), kMinBlocks)
         });
       });
     };
-    uint4 even[4], odd[4];  // One of them is always on its way.
+    uint4 even[4], odd[4];  // One is being loaded while the other is multiplied.
     fetch(even, 0);
 #pragma unroll 1
     for (int step = 0; step < k.depth; step += 128) {

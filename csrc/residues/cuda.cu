@@ -1,3 +1,11 @@
+// The steps of FrodoKEM and plain LWE that work on single residues, on a GPU: sampling noise from a
+// cumulative table, packing, unpacking, the range check and decryption. kernels.h has the formats.
+//
+// Except in lwe_decrypt, a warp takes 32 neighbouring items of a row at a time, and each lane has
+// one item: eight samples or fields. In a small batch, several warps divide a long row.
+//
+// A field has at most 17 bits, since q <= 65,537. A packed row has at most 2^23 items of that many
+// bytes, so its offsets stay below 2^28.
 #include <algorithm>
 #include <cstring>
 
@@ -7,7 +15,7 @@
 namespace torchpqc {
 namespace {
 
-// Words at any address.
+// Reads Count words from any address.
 template <int Count>
 TORCHPQC_DEVICE void read_words(const void* from, uint32_t (&x)[Count]) {
   using Vector = std::conditional_t<Count == 2, uint2, uint4>;
@@ -22,7 +30,8 @@ TORCHPQC_DEVICE void read_words(const void* from, uint32_t (&x)[Count]) {
   }
 }
 
-// The fields of item i.
+// Reads the eight fields of item i. They fill at most 17 bytes and start at most 3 bytes into an
+// aligned word, so five words hold them. Out: 0 <= field < 2^bits < 2q.
 TORCHPQC_DEVICE void read_item(const uint8_t* string, int size, int bits, int i,
                                int32_t (&fields)[8]) {
   const int skew = uintptr_t(string + i * bits) % 4, at = i * bits - skew;
@@ -40,7 +49,10 @@ TORCHPQC_DEVICE void read_item(const uint8_t* string, int size, int bits, int i,
   unrolled<8>([&](int j) { fields[j] = x[0] >> (32 - bits), drop(bits); });
 }
 
-// Eight samples from four words, as bytes. A comparison leaves its result on top of each half.
+// Draws eight samples from the 16-bit halves of four words, and returns them as signed bytes.
+// A half's `rest` and `room` are both below 2^15. Their sum thus stays within the half, and sets
+// its top bit exactly if the rest exceeds the threshold. There are at most 32 thresholds, so
+// neither counting them nor subtracting the count from 0x80 carries into the next byte.
 TORCHPQC_DEVICE uint2 draw_from_halves(const NoiseTable& table, const uint32_t (&x)[4]) {
   constexpr uint32_t kOnes = 0x01010101, kTops = 0x80 * kOnes;
   uint32_t rests[4], samples[2] = {};
@@ -78,6 +90,9 @@ TORCHPQC_DEVICE void do_item(const SampleTable& k, uint32_t row, int i) {
 }
 
 // The bytes pass through shared memory, so that the warp can write whole words.
+// If q is a power of two, it divides 2^32, and the sum may wrap. Otherwise the value is first
+// shrunk to [0, 3q / 2). The noise is an int8 and the message's term is below q, so the sum lies
+// in [-128, 2^18).
 TORCHPQC_DEVICE void do_item(const PackNoisy& k, uint32_t row, int i) {
   constexpr int kMaxBits = 17;
   __shared__ uint32_t tiles[kBlock / kWarp][kMaxBits * kWarp / 4];
@@ -148,7 +163,7 @@ TORCHPQC_DEVICE void do_item(const ResiduesInRange& k, uint32_t row, int i) {
   if (declassify(margins >> 31, "public keys and ciphertexts are public")) *k.out[row] = false;
 }
 
-// A warp has a row, or its turns at a long one.
+// The gridDim.y warps of a row take turns at it, 32 items at a time.
 template <class Kernel>
 __global__ void __launch_bounds__(kBlock) by_item(const __grid_constant__ Kernel k) {
   const uint32_t row = row_of_warp();
@@ -165,7 +180,13 @@ void launch_items(const Kernel& k, Stream stream) {
   launch(by_item<Kernel>, k, stream, {.threads = kWarp, .y = pieces});
 }
 
-// A block has eight rows of u, and a warp the entries of one.
+// A block has eight rows of u, and each warp multiplies one of them by all 2^Shift rows of s.
+// Lane l sums the terms of items l, l + 32 and so on, and the warp then adds up its lanes.
+//
+// If q is a power of two, it divides 2^16, so a lane's sum may wrap and its low 16 bits suffice.
+// Otherwise a term is below 2^15 * 2^17 in absolute value. A lane has at most 2^12 terms, since
+// n <= 2^17, so its sum stays below 2^44, which reduce_wide accepts. Either way a lane contributes
+// at most 2^16 to the warp's total, which is at most 2^21.
 template <int Shift, bool Wraps>
 __global__ void __launch_bounds__(8 * kWarp, 1) lwe_decrypt(const __grid_constant__ LweDecrypt k) {
   __shared__ uint32_t parts[8 << Shift];
@@ -188,7 +209,7 @@ __global__ void __launch_bounds__(8 * kWarp, 1) lwe_decrypt(const __grid_constan
       });
     });
   }
-  int32_t product = 0;  // Lane i keeps that of the ith row of s.
+  int32_t product = 0;  // Lane i keeps the product with row i of s.
   unrolled<1 << Shift>([&](int i) {
     const uint32_t mine = Wraps ? sums[i] & 0xffff : k.modulus.reduce_wide(sums[i]);
     const int32_t total = __reduce_add_sync(kWholeWarp, mine);

@@ -1,3 +1,8 @@
+// SHA-2 (FIPS 180-4), HMAC (RFC 2104) and HKDF-Expand (RFC 5869) on a GPU. Each thread runs the
+// Hasher of sha2.h on one row, and holds that row's whole state and block. This file supplies the
+// loads and stores, which convert between bytes and big-endian words.
+//
+// Sums of words wrap modulo 2^32 or 2^64, as the standard defines them.
 #include "common/unaligned.cuh"
 #include "sha2/sha2.h"
 
@@ -8,7 +13,7 @@ TORCHPQC_DEVICE uint64_t byte_swapped(uint64_t x) {
   return uint64_t(__byte_perm(x, 0, 0x0123)) << 32 | __byte_perm(x >> 32, 0, 0x0123);
 }
 
-// One row, which a thread takes eight bytes at a time.
+// The `Lanes` of sha2.h for a thread, which reads and writes its row eight bytes at a time.
 template <class WordType>
 struct ThreadLanes {
   using Word = WordType;
