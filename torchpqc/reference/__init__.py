@@ -1,7 +1,15 @@
 """Every op and scheme in plain Python and NumPy, to test and fuzz against.
 
 It shares no code with the kernels, works on one row at a time, and is **not constant-time**: never
-give it a real secret. Rows of bytes are `bytes`, and polynomials are arrays of integers.
+give it a real secret.
+
+Each function is the op of the same name in `torchpqc.ops`, with no batch and no `method` or `out`.
+A row of uint8 is `bytes`, a matrix of uint8 is a list of `bytes`, and any other operand is a NumPy
+array of integers. Numbers within bytes are little-endian, and bit vectors start at the lowest bit.
+
+Unlike the ops, the functions do not validate their arguments. Beyond the errors that a docstring
+lists, an argument that the op would refuse gives an error of Python or NumPy, or an arbitrary
+result.
 """
 
 from . import frodo, hqc, hybrid, lwe, mceliece, mlkem, saber
@@ -153,7 +161,19 @@ _SCHEMES: dict[str, _Kem] = {
 
 
 def kem(name: str) -> _Kem:
-    """The scheme of that name, with the deterministic methods of `torchpqc.KEM` on bytes."""
+    """Finds the reference of a scheme that ships with torchpqc.
+
+    Args:
+        name: The scheme's name, as for `torchpqc.kem`. Case, hyphens and underscores are ignored.
+
+    Returns:
+        An object with `keygen_from_seed`, `encapsulate_from_seed`, `decapsulate` and the three
+        `check_` methods of `torchpqc.KEM`, each on the bytes of one row. Except for a hybrid, it
+        also has `hazmat.encrypt` and `hazmat.decrypt`.
+
+    Raises:
+        ValueError: No scheme has that name.
+    """
     for official, scheme in _SCHEMES.items():
         if _letters(name) in map(_letters, (official, *scheme.aliases)):
             return scheme

@@ -99,24 +99,76 @@ def _open(
 def chacha20_poly1305_seal(
     key: bytes, nonce: bytes, plaintext: bytes, aad: bytes = b"", lengths: SupportsInt | None = None
 ) -> bytes:
+    """Encrypts and authenticates a message with ChaCha20-Poly1305 (RFC 8439).
+
+    Args:
+        key: 32 bytes.
+        nonce: 12 bytes.
+        plaintext: The message, which may be followed by padding.
+        aad: Associated data, which is authenticated but not encrypted.
+        lengths: The length of the message, if it is padded.
+
+    Returns:
+        len(plaintext) + 16 bytes: the ciphertext, its tag, and a zero for each byte of padding. All
+        are zero if `lengths` is negative or exceeds len(plaintext).
+    """
     return _seal(_chacha20_poly1305, key, nonce, plaintext, aad, lengths)
 
 
 def chacha20_poly1305_open(
     key: bytes, nonce: bytes, sealed: bytes, aad: bytes = b"", lengths: SupportsInt | None = None
 ) -> tuple[bytes, bool]:
+    """Verifies and decrypts a result of `chacha20_poly1305_seal`.
+
+    Args:
+        key: 32 bytes.
+        nonce: 12 bytes.
+        sealed: The ciphertext, its tag of 16 bytes, and any padding.
+        aad: The associated data with which it was sealed.
+        lengths: The length of the message, if it is padded.
+
+    Returns:
+        The plaintext, padded with zeros to len(sealed) - 16 bytes, and True. If the tag is wrong or
+        the length does not fit, that many zeros and False.
+    """
     return _open(_chacha20_poly1305, key, nonce, sealed, aad, lengths)
 
 
 def aes_gcm_seal(
     key: bytes, nonce: bytes, plaintext: bytes, aad: bytes = b"", lengths: SupportsInt | None = None
 ) -> bytes:
+    """Encrypts and authenticates a message with AES-GCM (NIST SP 800-38D).
+
+    Args:
+        key: 16 or 32 bytes.
+        nonce: 12 bytes.
+        plaintext: The message, which may be followed by padding.
+        aad: Associated data, which is authenticated but not encrypted.
+        lengths: The length of the message, if it is padded.
+
+    Returns:
+        len(plaintext) + 16 bytes: the ciphertext, its tag, and a zero for each byte of padding. All
+        are zero if `lengths` is negative or exceeds len(plaintext).
+    """
     return _seal(_aes_gcm, key, nonce, plaintext, aad, lengths)
 
 
 def aes_gcm_open(
     key: bytes, nonce: bytes, sealed: bytes, aad: bytes = b"", lengths: SupportsInt | None = None
 ) -> tuple[bytes, bool]:
+    """Verifies and decrypts a result of `aes_gcm_seal`.
+
+    Args:
+        key: 16 or 32 bytes.
+        nonce: 12 bytes.
+        sealed: The ciphertext, its tag of 16 bytes, and any padding.
+        aad: The associated data with which it was sealed.
+        lengths: The length of the message, if it is padded.
+
+    Returns:
+        The plaintext, padded with zeros to len(sealed) - 16 bytes, and True. If the tag is wrong or
+        the length does not fit, that many zeros and False.
+    """
     return _open(_aes_gcm, key, nonce, sealed, aad, lengths)
 
 

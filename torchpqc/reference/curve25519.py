@@ -5,6 +5,15 @@ BASE = (9).to_bytes(32, "little")
 
 
 def x25519(scalar: bytes, point: bytes) -> bytes:
+    """Multiplies a point of Curve25519 by a scalar (RFC 7748).
+
+    Args:
+        scalar: 32 bytes, which are clamped.
+        point: The u-coordinate in 32 bytes, of which the top bit is ignored.
+
+    Returns:
+        The product's u-coordinate in 32 bytes. They are zero for a point of low order.
+    """
     k = int.from_bytes(scalar, "little") & (2**254 - 8) | 2**254
     u = int.from_bytes(point, "little") % 2**255
     low, high = (1, 0), (u, 1)  # n and n + 1 times the point, for the bits of k so far.
@@ -19,6 +28,14 @@ def x25519(scalar: bytes, point: bytes) -> bytes:
 
 
 def x25519_base(scalar: bytes) -> bytes:
+    """Computes the X25519 public key of a scalar.
+
+    Args:
+        scalar: 32 bytes, which are clamped.
+
+    Returns:
+        The 32 bytes of `x25519` for the base point, u = 9.
+    """
     return x25519(scalar, BASE)
 
 

@@ -1,4 +1,8 @@
-"""Binary Goppa codes."""
+"""Binary Goppa codes.
+
+An element of GF(2^m) is two little-endian bytes, and a polynomial starts with its constant term.
+Position p stands for the element whose m bits are those of p, reversed.
+"""
 
 from collections.abc import Sequence
 
@@ -100,10 +104,37 @@ def _planes(values: Integers, m: int) -> list[bytes]:
 
 
 def additive_fft(f: bytes, m: int) -> list[bytes]:
+    """Evaluates a polynomial at every element of GF(2^m).
+
+    Position p stands for the element whose m bits are those of p, reversed.
+
+    Args:
+        f: Coefficients of two bytes, from the constant term up.
+        m: The degree of the field GF(2^m), 12 or 13.
+
+    Returns:
+        m planes of 2^m / 8 bytes. Bit p of plane b is bit b of the value at position p.
+
+    Raises:
+        KeyError: m is neither 12 nor 13.
+    """
     return _planes(FIELDS[m].evaluate(elements(f, m), _everywhere(m)), m)
 
 
 def additive_fft_transposed(values: Sequence[bytes], m: int, count: int) -> bytes:
+    """Computes the power sums of values over GF(2^m), which is the transpose of `additive_fft`.
+
+    Args:
+        values: A value for each element x, as m planes like those of `additive_fft`.
+        m: The degree of the field GF(2^m), 12 or 13.
+        count: The number of sums.
+
+    Returns:
+        `count` elements of two bytes. Element i is the sum of value(x) x^i over all x.
+
+    Raises:
+        KeyError: m is neither 12 nor 13.
+    """
     scale = np.asarray(sum(bits_of(plane) << b for b, plane in enumerate(values)))
     terms = _scaled_powers(FIELDS[m], scale, _everywhere(m), count)
     return bytes_of_pairs(np.bitwise_xor.reduce(terms, axis=1))
@@ -120,16 +151,56 @@ def goppa_syndrome(weights: Sequence[bytes], word: bytes, m: int, t: int) -> byt
 
 
 def berlekamp_massey(sequence: bytes, m: int) -> bytes:
+    """Finds the shortest linear recurrence of a sequence. For a syndrome, it is the error locator.
+
+    Args:
+        sequence: 2t elements of two bytes.
+        m: The degree of the field GF(2^m), 12 or 13.
+
+    Returns:
+        The recurrence as a monic polynomial, multiplied by x until it has degree t. The 2t bytes
+        hold its t lower coefficients, from the constant term up.
+
+    Raises:
+        KeyError: m is neither 12 nor 13.
+    """
     return bytes_of_pairs(fields.berlekamp_massey(FIELDS[m], elements(sequence, m))[:0:-1])
 
 
 def find_roots(f: bytes, m: int) -> bytes:
+    """Finds the roots of a monic polynomial in GF(2^m).
+
+    Position p stands for the element whose m bits are those of p, reversed.
+
+    Args:
+        f: A monic polynomial of degree t, as its t lower coefficients of two bytes, from the
+            constant term up.
+        m: The degree of the field GF(2^m), 12 or 13.
+
+    Returns:
+        2^m / 8 bytes, in which bit p is set if f is zero at position p.
+
+    Raises:
+        KeyError: m is neither 12 nor 13.
+    """
     return bytes_of(FIELDS[m].evaluate(monic(f, m), _everywhere(m)) == 0)
 
 
 def select_if_decoded(
     error: bytes, syndrome: bytes, expected: bytes, otherwise: bytes, weight: int
 ) -> tuple[bytes, bytes]:
+    """Makes Classic McEliece's choice between a decoded error and the implicit-rejection secret.
+
+    Args:
+        error: The decoded bit vector.
+        syndrome, expected: The syndromes of that error and of the ciphertext.
+        otherwise: The result if decoding has failed, as long as `error`.
+        weight: The number of ones that the error must have.
+
+    Returns:
+        The byte 1 and `error` if the error has that weight and the syndromes are equal, and else
+        the byte 0 and `otherwise`.
+    """
     decoded = number(error).bit_count() == weight and syndrome == expected
     return bytes([decoded]), error if decoded else otherwise
 
@@ -140,5 +211,22 @@ def power_terms(beta: bytes, m: int, taps: int, constant: int) -> bytes:
 
 
 def parity_checks(g: bytes, places: bytes, m: int) -> list[bytes]:
+    """Builds the binary parity-check matrix of a Goppa code.
+
+    Position p stands for the element whose m bits are those of p, reversed.
+
+    Args:
+        g: A monic polynomial of degree t, as its t lower coefficients of two bytes, from the
+            constant term up.
+        places: The code's support, as n positions of two bytes.
+        m: The degree of the field GF(2^m), 12 or 13.
+
+    Returns:
+        m t rows of ceil(n / 8) bytes. Column j of row i m + b is bit b of x^i / g(x), for the x at
+        the jth of those positions.
+
+    Raises:
+        KeyError: m is neither 12 nor 13.
+    """
     code = Code(FIELDS[m], monic(g, m), points(elements(places, m), m))
     return list(map(bytes_of, code.parity_checks()))

@@ -41,17 +41,50 @@ def _entries(matrix: Sequence[bytes], width: int) -> Integers:
 def syndrome(
     matrix: Sequence[bytes], vector: bytes, width: int, *, systematic: bool = False
 ) -> bytes:
-    first = len(matrix) * systematic
+    """Multiplies a matrix by a vector over GF(2).
+
+    Args:
+        matrix: `height` rows of ceil(width / 8) bytes.
+        vector: `width` bits, or with `systematic` height + width bits.
+        width: The number of columns.
+        systematic: Whether to multiply by (identity | matrix).
+
+    Returns:
+        The product, in ceil(height / 8) bytes.
+    """
+    first = len(matrix) if systematic else 0
     tail = number(vector) >> first & (1 << width) - 1
     product = np.array([(number(row) & tail).bit_count() & 1 for row in matrix])
     return bytes_of(product ^ bits_of(vector)[:first] if systematic else product)
 
 
 def gf2_transpose(matrix: Sequence[bytes], width: int) -> list[bytes]:
+    """Transposes a matrix over GF(2).
+
+    Args:
+        matrix: `height` rows of ceil(width / 8) bytes.
+        width: The number of columns.
+
+    Returns:
+        `width` rows of ceil(height / 8) bytes.
+    """
     return list(map(bytes_of, _entries(matrix, width).T))
 
 
 def gf2_inverse(matrix: Sequence[bytes], width: int) -> tuple[list[bytes], bytes]:
+    """Inverts a matrix over GF(2).
+
+    A matrix with 32 more columns than rows is first made square, as Classic McEliece's `f` sets
+    need: of its last 64 columns, the earliest 32 that give it full rank are kept.
+
+    Args:
+        matrix: `height` rows of ceil(width / 8) bytes.
+        width: The number of columns: the height, or 32 more than a height of 32 or more.
+
+    Returns:
+        The rows of the inverse, and 8 bytes with a mask of the columns kept among the last 64. That
+        mask is 2^32 - 1 for a square matrix. Both results are zero if the matrix is singular.
+    """
     identity = np.eye(len(matrix), dtype=np.int64)
     reduced = echelon(np.hstack([_entries(matrix, width), identity]), width - len(matrix))
     if reduced is None:

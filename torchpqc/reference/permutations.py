@@ -24,12 +24,34 @@ def benes(
     length: int | None = None,
     inverse: bool = False,
 ) -> bytes:
+    """Permutes a bit vector through a Beneš network: bit j of the result is input bit pi(j).
+
+    Args:
+        bits: The vector.
+        control: The (2m - 1) 2^(m - 4) bytes of `control_bits` for the permutation pi.
+        m: The base-2 logarithm of the number of positions.
+        count: The number of input bits, at most 2^m and by default all. Zeros fill the rest.
+        length: The number of bytes to return, at most and by default 2^m / 8.
+        inverse: Whether to apply the inverse of pi.
+
+    Returns:
+        The first `length` bytes of the permuted vector.
+    """
     pi, given = permutation(control, m), bits_of(bits)[:count]
     padded = np.append(given, np.zeros(len(pi) - len(given), np.int64))
     return bytes_of(padded[np.argsort(pi) if inverse else pi])[:length]
 
 
 def argsort(keys: bytes, m: int) -> tuple[bytes, bytes]:
+    """Finds the stable order of 2^m keys, from smallest to largest.
+
+    Args:
+        keys: 2^m unsigned integers of four bytes.
+        m: The base-2 logarithm of the number of positions.
+
+    Returns:
+        The indices in two bytes each, and one byte that is 1 if all keys differ and else 0.
+    """
     numbers = np.frombuffer(keys, "<u4")
     distinct = len(np.unique(numbers)) == 1 << m
     return bytes_of_pairs(np.argsort(numbers, kind="stable")), bytes([distinct])
@@ -43,7 +65,17 @@ def swap_pivots(places: bytes, pivots: bytes) -> bytes:
 
 
 def control_bits(pi: bytes, m: int) -> bytes:
-    """Of the many settings that give a permutation, the one that Classic McEliece stores."""
+    """Computes the control bits of a permutation's Beneš network.
+
+    Many settings give the same permutation. This is the one that Classic McEliece stores.
+
+    Args:
+        pi: A permutation, as 2^m indices of two bytes. It is not checked.
+        m: The base-2 logarithm of the number of positions.
+
+    Returns:
+        (2m - 1) 2^(m - 4) bytes, for `benes`.
+    """
     return bytes_of(_settings(pairs_of(pi)[None] % (1 << m)))
 
 

@@ -16,6 +16,23 @@ RUN = 64  # The entries of a uniform matrix that one stream gives.
 def sample_table(
     data: bytes, table: Sequence[int], word_bytes: int, *, as_bytes: bool = False
 ) -> Integers | bytes:
+    """Samples signed noise from a cumulative distribution table, as FrodoKEM does.
+
+    Each word gives one sample. Its magnitude is the number of entries that are less than word >> 1,
+    and an odd word makes it negative.
+
+    Args:
+        data: A word of random bytes for each sample.
+        table: The entries, each in [0, 2^(8 * word_bytes - 1)).
+        word_bytes: The size of a word, 2 or 4.
+        as_bytes: Whether to return bytes, with each sample as an int16.
+
+    Returns:
+        The samples as an array, or with `as_bytes` in two bytes each.
+
+    Raises:
+        ValueError: The data is not a whole number of words.
+    """
     samples = noise(data, table, word_bytes)
     return samples.astype("<i2").tobytes() if as_bytes else samples
 
@@ -54,6 +71,20 @@ def lwe_decrypt(s: bytes, u: bytes, v: bytes, q: int, n: int, message_bits: int)
 
 
 def matmul_mod(small: Integers, matrix: Integers, q: int, *, transposed: bool = False) -> Integers:
+    """Multiplies a matrix of small entries by one of wide entries, modulo q.
+
+    Args:
+        small: An array [height, depth], with entries from -128 to 127.
+        matrix: An array [depth, width] with any values, or with `transposed` [width, depth].
+        q: The modulus, from 2 to 65,537.
+        transposed: Whether to compute `matrix @ small.T` instead of `small @ matrix`.
+
+    Returns:
+        An array [height, width] in [0, q), or with `transposed` [width, height].
+
+    Raises:
+        ValueError: The depths of the two matrices differ.
+    """
     a, b = small.astype(float), (matrix % q).astype(float)  # No sum reaches 2^53.
     return np.asarray((b @ a.T if transposed else a @ b).astype(np.int64) % q)
 
@@ -92,5 +123,18 @@ def frodo_matrix(seed: bytes, n: int, generator: str) -> Integers:
 def expand_matmul(
     small: Integers, seed: bytes, q: int, *, generator: str = "uniform", transposed: bool = False
 ) -> Integers:
+    """Computes `matmul_mod` with the n by n matrix that a seed generates.
+
+    Args:
+        small: An array [height, n], with entries from -128 to 127.
+        seed: 32 bytes for "uniform", and 16 for the other generators.
+        q: The modulus, from 2 to 65,537.
+        generator: "uniform" gives the matrix of the LWE schemes, for n a multiple of 64.
+            "frodo_shake" and "frodo_aes" give FrodoKEM's, for n a multiple of 8.
+        transposed: Whether to compute `matrix @ small.T` instead of `small @ matrix`.
+
+    Returns:
+        An array [height, n] in [0, q), or with `transposed` [n, height].
+    """
     matrix = _matrix(seed, small.shape[-1], q, generator)
     return matmul_mod(small, matrix, q, transposed=transposed)
