@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 class Permutation(Row):
-    """Of places of two bytes. An op that takes one promises nothing for other rows."""
+    """A permutation as two-byte indices. An op that takes one promises nothing for other rows."""
 
     def random(self, batch: Sequence[int], seed: int) -> Tensor:
         generator = torch.Generator().manual_seed(seed)
@@ -39,11 +39,11 @@ class Permutation(Row):
 
 
 class Nonce(Row):
-    """An op refuses to broadcast one under a shared key."""
+    """A nonce, which an op refuses to broadcast under a shared key."""
 
 
 class Length(Row):
-    """Of a text of about 100 bytes, which it does not always fit."""
+    """The length of a text of about 100 bytes. Some lengths are negative or too large."""
 
     def random(self, batch: Sequence[int], seed: int) -> Tensor:
         return torch.randint(-5, 110, (*batch,), generator=torch.Generator().manual_seed(seed))

@@ -46,19 +46,19 @@ def round_trips(scope: Scope) -> Iterator[Outcome]:
         yield Outcome(kem.name, passed, f"{wrong} of {done:,} exchanges disagree")
 
 
-def _spoiled(rows: Tensor, every: int, noise: Tensor) -> Tensor:
-    """One row in `every` gets a wrong byte, at a place that the noise picks."""
-    spoiled, picked = rows.clone(), torch.arange(0, len(rows), every, device=rows.device)
-    places = noise[picked].contiguous().view(torch.int32)[:, 0].long() % rows.shape[-1]
-    spoiled[picked, places] ^= noise[picked, 4] | 1
-    return spoiled
+def _corrupted(rows: Tensor, every: int, noise: Tensor) -> Tensor:
+    """Returns a copy in which one row in `every` has a wrong byte, at an index from the noise."""
+    corrupted, picked = rows.clone(), torch.arange(0, len(rows), every, device=rows.device)
+    indices = noise[picked].contiguous().view(torch.int32)[:, 0].long() % rows.shape[-1]
+    corrupted[picked, indices] ^= noise[picked, 4] | 1
+    return corrupted
 
 
 def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
     pk, sk = kem.keygen_from_seed(key_seed)
-    bad_pk, bad_sk = _spoiled(pk, 7, seed), _spoiled(sk, 5, seed)
+    bad_pk, bad_sk = _corrupted(pk, 7, seed), _corrupted(sk, 5, seed)
     ss, ct = kem.encapsulate_from_seed(bad_pk, seed, check=False)
-    bad_ct = _spoiled(ct, 3, key_seed)
+    bad_ct = _corrupted(ct, 3, key_seed)
     verdicts = (
         kem.check_public_key(bad_pk),
         kem.check_secret_key(bad_sk),
@@ -67,7 +67,7 @@ def _everything(kem: KEM, key_seed: Tensor, seed: Tensor) -> list[Tensor]:
     sent = kem.encapsulate_from_seed(pk[-1], seed)  # One key for all rows takes other kernels.
     opened = (
         kem.decapsulate(bad_sk, bad_ct, check=False),
-        kem.decapsulate(sk[-1], _spoiled(sent.ciphertext, 3, key_seed), check=False),
+        kem.decapsulate(sk[-1], _corrupted(sent.ciphertext, 3, key_seed), check=False),
     )
     return [pk, sk, ss, ct, *verdicts, *sent, *opened]
 

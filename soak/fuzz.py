@@ -24,7 +24,7 @@ from torchpqc.hpke import _operations as hpke_operations
 
 from .scope import Outcome, Scope
 
-_GUARD, _MARK = 256, 0xA5
+_GUARD, _CANARY = 256, 0xA5
 _DTYPES = (
     torch.uint8,
     torch.int8,
@@ -87,9 +87,11 @@ class _Mutator:
         near = value - 1, value + 1, value - 8, value + 8, 2 * value, value // 2, -value
         return self.pick([*near, 0, 1, 2, 255, 256, 2**31, 2**32 + value, -(2**63), 2**63 - 1])
 
-    def placed(self, like: Tensor, shape: Sequence[int], dtype: torch.dtype, skew: int) -> Tensor:
+    def with_guards(
+        self, like: Tensor, shape: Sequence[int], dtype: torch.dtype, skew: int
+    ) -> Tensor:
         size, skew = torch.Size(shape).numel() * dtype.itemsize, skew * dtype.itemsize
-        memory = like.new_full((size + 2 * _GUARD + skew,), _MARK, dtype=torch.uint8)
+        memory = like.new_full((size + 2 * _GUARD + skew,), _CANARY, dtype=torch.uint8)
         inside = memory[_GUARD + skew : _GUARD + skew + size]
         self.guarded += memory[: _GUARD + skew], memory[-_GUARD:]
         if size and dtype != torch.bool:
@@ -107,8 +109,11 @@ class _Mutator:
         elif kind == 4:
             dtype = self.pick(_DTYPES)
         if kind == 5 and shape:
-            return self.placed(like, shape[::-1], dtype, 0).permute(*reversed(range(len(shape))))
-        tensor = self.placed(like, shape, dtype, skew=self.pick([1, 2, 4, 8]) * (kind == 6))
+            return self.with_guards(like, shape[::-1], dtype, 0).permute(
+                *reversed(range(len(shape)))
+            )
+        skew = self.pick([1, 2, 4, 8]) if kind == 6 else 0
+        tensor = self.with_guards(like, shape, dtype, skew)
         return tensor[..., :1].expand(shape) if kind == 7 and shape else tensor
 
     def copy(self, value: Any, odds: float) -> Any:
@@ -143,7 +148,7 @@ def _mutated_calls(scope: Scope, name: str, call: Callable[..., Any], *arguments
             if not re.search(_TORCHS_REFUSALS, str(error)):
                 raise
             refused += 1
-        intact &= not mutator.guarded or bool((torch.cat(mutator.guarded) == _MARK).all())
+        intact &= not mutator.guarded or bool((torch.cat(mutator.guarded) == _CANARY).all())
     scope.wait()
     return Outcome(name, intact, f"{refused} of {tries} calls refused")
 

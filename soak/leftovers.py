@@ -1,4 +1,9 @@
-"""Looks for an operation's secrets in the memory that torch's allocator hands out next."""
+"""Looks for an operation's secrets in the memory that torch's allocator hands out next.
+
+Memory is compared by 64-bit fingerprints of aligned groups of 8 or 64 bytes. A fingerprint counts
+as secret if it occurs in what the operation was given or wrote, and not in a public baseline: an
+unrelated call that has only the public keys.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -19,10 +24,11 @@ from torchpqc.hpke._algorithms import KEM_IDS
 from .scope import Outcome, Scope
 
 _KDFS_AND_CIPHERS = ("HKDF-SHA256", "ChaCha20-Poly1305"), ("SHAKE256", "AES-256-GCM")
-_MAX_MARKS = 4096  # Of each kind, from each buffer.
+_MAX_FINGERPRINTS = 4096  # Of each length, from each buffer.
 _SMALL_BLOCK = 1 << 20  # The allocator serves requests up to this size from a pool of their own.
-# A mark stands for one word, or for eight, since a word of sparse or small secrets tells nothing.
-# It counts if so many of its bytes differ from the one before, and so is no accident.
+# A fingerprint covers one word or eight, since one word of a sparse or small secret could occur
+# anywhere. To rule out chance matches, a group needs this many bytes that differ from the byte
+# before them. The bytes of a single word are sorted first, so all eight must be distinct.
 _MIN_CHANGES = {1: 7, 8: 14}
 
 
@@ -31,31 +37,32 @@ def _groups(tensor: Tensor, words: int) -> Tensor:
     return data[: len(data) // (8 * words) * 8 * words].view(-1, 8 * words)
 
 
-def _marks(groups: Tensor) -> Tensor:
-    marks, *others = groups.view(torch.int64).unbind(-1)
+def _fingerprints(groups: Tensor) -> Tensor:
+    fingerprints, *others = groups.view(torch.int64).unbind(-1)
     for word in others:
-        marks = (marks ^ marks >> 29) * 0x2545F4914F6CDD1D + word
-    return marks
+        fingerprints = (fingerprints ^ fingerprints >> 29) * 0x2545F4914F6CDD1D + word
+    return fingerprints
 
 
-def _telling(secrets: Sequence[Tensor]) -> Tensor:
+def _distinctive_fingerprints(secrets: Sequence[Tensor]) -> Tensor:
+    """Samples the buffers, and keeps the groups that are too varied to recur by chance."""
     found = [torch.empty(0, dtype=torch.int64, device="cpu")]
-    for words, fewest in _MIN_CHANGES.items():
+    for words, min_changes in _MIN_CHANGES.items():
         for groups in (_groups(secret, words) for secret in secrets):
-            groups = groups[:: len(groups) // _MAX_MARKS + 1].cpu()
+            groups = groups[:: len(groups) // _MAX_FINGERPRINTS + 1].cpu()
             varied = groups.sort().values if words == 1 else groups
-            found.append(_marks(groups[(varied.diff() != 0).sum(-1) >= fewest]))
+            found.append(_fingerprints(groups[(varied.diff() != 0).sum(-1) >= min_changes]))
     return torch.cat(found)
 
 
-def _among(marks: Tensor, buffers: Sequence[Tensor]) -> Tensor:
-    """For sorted marks, whether each stands anywhere in the buffers."""
-    found = torch.zeros_like(marks, dtype=torch.bool)
+def _occur_in(fingerprints: Tensor, buffers: Sequence[Tensor]) -> Tensor:
+    """Returns whether each of the sorted fingerprints occurs anywhere in the buffers."""
+    found = torch.zeros_like(fingerprints, dtype=torch.bool)
     for buffer in buffers:
         for piece in _groups(buffer, 1).split(2**24):
-            theirs = torch.cat([_marks(_groups(piece, words)) for words in _MIN_CHANGES])
-            places = torch.searchsorted(marks[:-1], theirs)
-            found[places[marks[places] == theirs]] = True
+            present = torch.cat([_fingerprints(_groups(piece, words)) for words in _MIN_CHANGES])
+            indices = torch.searchsorted(fingerprints[:-1], present)
+            found[indices[fingerprints[indices] == present]] = True
     return found
 
 
@@ -120,17 +127,17 @@ def _found_after(call: Callable[[], Any], secrets: Tensor) -> int:
         torch.cuda.empty_cache()
         results = as_tuple(call())
         fresh = _free_blocks(secrets.device)
-    else:  # What malloc hands out next is anyone's guess, so take all that it gets back.
+    else:  # What malloc returns next is unpredictable, so search every buffer that is freed.
         with _allocations() as kept:
             results = as_tuple(call())
         fresh = [t for t in kept if t.data_ptr() not in map(Tensor.data_ptr, results)]
-    found = int(_among(secrets, fresh).sum())
+    found = int(_occur_in(secrets, fresh).sum())
     zero(results)
     return found
 
 
-def _drawing(seeds: Tensor, call: Callable[[], Any]) -> Any:
-    """Makes a call whose draw turns out to be these seeds."""
+def _with_seeds(seeds: Tensor, call: Callable[[], Any]) -> Any:
+    """Makes a call with these seeds substituted for the randomness that it draws."""
     launch, rows = native.launch, iter(seeds)
 
     def known(kernel: str, outputs: Sequence[Tensor], *rest: Any) -> int:
@@ -151,15 +158,15 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
     ct, shared_ct = (kem.encapsulate_from_seed(key, seed).ciphertext for key in (pk, pk[:1]))
     prepared = kem.prepare_secret_key(sk)
     main: list[Callable[[], Any]] = [
-        lambda: _drawing(key_seed, lambda: kem.keygen(rows, device=scope.device)),
+        lambda: _with_seeds(key_seed, lambda: kem.keygen(rows, device=scope.device)),
         lambda: kem.keygen_from_seed(key_seed),
-        lambda: _drawing(seed, lambda: kem.encapsulate(pk)),
+        lambda: _with_seeds(seed, lambda: kem.encapsulate(pk)),
         lambda: kem.encapsulate_from_seed(pk[:1], seed),
         lambda: kem.decapsulate(sk, ct),
         lambda: kem.decapsulate(sk[:1], shared_ct),
         lambda: kem.decapsulate(prepared, ct),
     ]
-    lesser: list[Callable[[], Any]] = [  # These may have no secret scratch at all.
+    auxiliary: list[Callable[[], Any]] = [  # These may have no secret scratch at all.
         lambda: kem.check_secret_key(sk),
         lambda: kem.prepare_secret_key(sk)._rows,
     ]
@@ -167,16 +174,16 @@ def _probe(scope: Scope, kem: KEM) -> Outcome:
     if hazmat := getattr(kem, "hazmat", None):
         message, coins = (scope.bytes(rows, n) for n in (hazmat.message_bytes, hazmat.coins_bytes))
         given += [message, coins]
-        lesser += [
+        auxiliary += [
             lambda: hazmat.encrypt(pk, message, coins),
             lambda: hazmat.decrypt(sk, ct[:, : hazmat.ciphertext_bytes]),
         ]
 
-    def stranger() -> None:
+    def public_baseline() -> None:
         for key in (pk, pk[:1]):
             kem.encapsulate_from_seed(key, other)
 
-    return _search(scope, kem.name, given, main, lesser, stranger)
+    return _search(scope, kem.name, given, main, auxiliary, public_baseline)
 
 
 def _probe_suite(scope: Scope, suite: Suite) -> Outcome:
@@ -191,12 +198,12 @@ def _probe_suite(scope: Scope, suite: Suite) -> Outcome:
         lambda: suite.receive_export(sk, enc, b"", 64),
     ]
 
-    def stranger() -> None:
+    def public_baseline() -> None:
         suite.seal_from_seed(pk, ~text, other)
         suite.send_export_from_seed(pk, b"", 64, other)
         ops.concat(message)
 
-    return _search(scope, suite._scheme(), [key_seed, seed, text], main, [], stranger)
+    return _search(scope, suite._scheme(), [key_seed, seed, text], main, [], public_baseline)
 
 
 def _search(
@@ -204,26 +211,29 @@ def _search(
     subject: str,
     given: Sequence[Tensor],
     main: list[Callable[[], Any]],
-    lesser: list[Callable[[], Any]],
-    stranger: Callable[[], None],
+    auxiliary: list[Callable[[], Any]],
+    public_baseline: Callable[[], None],
 ) -> Outcome:
-    """A secret is what the calls hold in memory, and a stranger with the public keys does not."""
-    marks = [_telling(given)]
-    for call in main + lesser:
+    """Passes if no call leaves a secret behind, and each main call does once wiping is off."""
+    seen = [_distinctive_fingerprints(given)]
+    for call in main + auxiliary:
         with _without_wiping() as written:
             call()
-        marks.append(_telling(written))
+        seen.append(_distinctive_fingerprints(written))
     with _without_wiping() as written, _allocations() as kept:
-        stranger()
-    candidates = torch.cat(marks).unique().to(scope.device)
-    secrets = candidates[~_among(candidates, kept + written)]
+        public_baseline()
+    candidates = torch.cat(seen).unique().to(scope.device)
+    secrets = candidates[~_occur_in(candidates, kept + written)]
     del kept, written
 
     with _without_wiping():
-        fewest = min(_found_after(call, secrets) for call in main)
-    left = sum(_found_after(call, secrets) for call in main + lesser)
-    detail = f"{left} of {len(secrets):,} marks left, and without wiping at least {fewest} a call"
-    return Outcome(subject, fewest > 0 and not left, detail)
+        control = min(_found_after(call, secrets) for call in main)
+    left = sum(_found_after(call, secrets) for call in main + auxiliary)
+    detail = (
+        f"{left} of {len(secrets):,} fingerprints left, "
+        f"and without wiping at least {control} a call"
+    )
+    return Outcome(subject, control > 0 and not left, detail)
 
 
 def leftovers(scope: Scope) -> Iterator[Outcome]:

@@ -18,7 +18,7 @@ from torchpqc.families import SCHEMES
 from .scope import Outcome, Scope
 
 BOUNDARY = 2**32
-_CALLS, _STRETCHES = 10_000, 5
+_CALLS, _INTERVALS = 10_000, 5
 _MAX_GROWTH, _MAX_HEAP = 4 << 20, 128 << 10
 _VERDICT_BYTES, _ROUNDING = 2, 4 << 20  # For each row, and by the allocator.
 
@@ -66,7 +66,7 @@ def _cost(workloads: Workloads, name: str, rows: int) -> tuple[float, int]:
 
 
 def _scales(scope: Scope, kem: KEM, name: str) -> Outcome:
-    """From a batch that just needs chunks."""
+    """Compares the smallest batch that needs chunks with one of ten times the rows."""
     workloads, subject = Workloads(kem, scope.device), f"{kem.name}, {name}"
     with mock.patch.object(chunks, "scratch_budget", wraps=chunks.scratch_budget) as budget:
         call = workloads(name, 2).call
@@ -74,8 +74,9 @@ def _scales(scope: Scope, kem: KEM, name: str) -> Outcome:
         call()
     plan, key_bytes, row_bytes = budget.call_args.args
     rows = chunks.scratch_budget(plan, key_bytes, row_bytes) // row_bytes + 1
-    keys = workloads.bytes_moved("keygen") * (name in OWN_KEYS)
-    needed = keys + 2 * kem.ciphertext_bytes * (name != "keygen")
+    needed = workloads.bytes_moved("keygen") if name in OWN_KEYS else 0
+    if name != "keygen":
+        needed += 2 * kem.ciphertext_bytes
     if lacks_room(scope, 10 * rows * needed):
         return Outcome(subject, None, "too little memory")
     large, small = (_cost(workloads, name, n) for n in (10 * rows, rows))
@@ -131,22 +132,22 @@ def _memory(device: torch.device) -> list[int]:
 
 
 def growth_of(scope: Scope, calls: Sequence[Callable[[], object]]) -> Outcome:
-    marks, stretch = [], scope.count(_CALLS // _STRETCHES)
-    for length in (3 * len(calls), *[stretch] * _STRETCHES):
+    readings, interval = [], scope.count(_CALLS // _INTERVALS)
+    for length in (3 * len(calls), *[interval] * _INTERVALS):
         for call in itertools.islice(itertools.cycle(calls), length):
             call()
         scope.wait()
-        marks.append(_memory(scope.device))
-    steps = np.diff(marks, axis=0)
+        readings.append(_memory(scope.device))
+    steps = np.diff(readings, axis=0)
     allocated, reserved = steps[:, :2].sum(0)
-    # A leak shows in every stretch. A rare path that makes torch load its kernels shows in one.
-    resident, heap = _STRETCHES * np.median(steps[:, 2:], axis=0).astype(int)
+    # A leak shows in every interval. A rare path that makes torch load its kernels shows in one.
+    resident, heap = _INTERVALS * np.median(steps[:, 2:], axis=0).astype(int)
     detail = (
         f"bytes allocated {allocated:+,}, reserved {reserved:+,}, "
         f"resident on the host {resident:+,}, on its heap {heap:+,}"
     )
     passed = allocated <= 0 and max(reserved, resident) <= _MAX_GROWTH and heap <= _MAX_HEAP
-    return Outcome(f"{_STRETCHES * stretch:,} calls", bool(passed), detail)
+    return Outcome(f"{_INTERVALS * interval:,} calls", bool(passed), detail)
 
 
 def growth(scope: Scope) -> Iterator[Outcome]:
