@@ -108,6 +108,7 @@ class _Dot(NamedTuple):
     text: str  # The value, as it is printed beside the dot.
     color: str = _GPU
     hollow: bool = False
+    text_on_left: bool = False
 
 
 def _dot_style(color: str, hollow: bool) -> dict[str, Any]:
@@ -129,8 +130,9 @@ def _dots(panel: Any, dots: Sequence[_Dot]) -> None:
             panel.annotate(
                 dot.text,
                 (dot.value, y),
-                (7, 0),
+                (-7 if dot.text_on_left else 7, 0),
                 textcoords="offset points",
+                ha="right" if dot.text_on_left else "left",
                 va="center",
                 fontsize=8,
                 bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
@@ -202,15 +204,17 @@ def tuned_beside_fixed(run: Run) -> Canvas:
         ],
     }
     canvas = Canvas(figsize=(9.5, 0.3 * len(subjects) + 2.2), layout="constrained")
-    panels = canvas.subplots(1, len(measures), sharey=True)
+    panels = canvas.subplots(1, len(measures), sharey=True, gridspec_kw={"wspace": 0.06})
     for panel, (title, ratios) in zip(panels, measures.items(), strict=True):
         dots = []
         for subject, ratio in zip(subjects, ratios, strict=True):
             scheme, _, side = subject.partition(", ")
-            dots.append(_Dot(scheme, side, ratio, f"{ratio:.{1 if ratio >= 1 else 2}f}"))
+            text = f"{ratio:.{1 if ratio >= 1 else 2}f}"
+            # Each text stands on the side of its dot that is away from the line at 1.
+            dots.append(_Dot(scheme, side, ratio, text, text_on_left=ratio < 1))
         _dots(panel, dots)
         panel.axvline(1, color="black", linewidth=0.8, zorder=1)
-        panel.set_xlim(min(*ratios, 1) / 2, 3 * max(*ratios, 1))
+        panel.set_xlim(min(*ratios, 1) / 3.5, 3.5 * max(*ratios, 1))
         panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         panel.set_title(title, fontsize=10)
         panel.set_xlabel("ratio, tuned / fixed")
