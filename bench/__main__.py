@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--scheme", action="append", default=[], help="a name, or a pattern such as 'HQC*'")
     add("--op", action="append", default=[], help="keygen, encapsulate, decapsulate, or an op")
     add("--method", action="append", default=[], help="like the two before, may be repeated")
-    add("--batch", type=int, help="the rows in a call, or the most in a sweep")
+    add("--batch", type=int, help="the rows in a call, or the maximum of a sweep")
     add("--quick", action="store_true", help="fewer runs, rows and schemes, for a first look")
     add("--tuned", action="store_true", help="use saved tuning, and not the defaults")
     add("--format", choices=["json", "csv"], default="json", help="default: json")

@@ -47,10 +47,10 @@ def of(device: torch.device) -> dict[str, Limit]:
         "Keccak": Limit(rows * blocks / hashing, "our own SHAKE128 in this run"),
     }
     if device.type == "cuda" and torch.cuda.get_device_capability(device) == (9, 0):
-        share = torch.cuda.get_device_properties(device).multi_processor_count / 132
+        scale = torch.cuda.get_device_properties(device).multi_processor_count / 132
         for unit, rate in _HOPPER.items():
             known = Limit(
-                rate * share, "measured separately" if share == 1 else "scaled from an H200"
+                rate * scale, "measured separately" if scale == 1 else "scaled from an H200"
             )
             limits[unit] = max(known, limits.get(unit, known))
     if device.type == "cuda":
@@ -86,7 +86,7 @@ def demands(
         case "sample_weight_pair", {"weight": weight}:
             yield "Keccak", rows * 3 * weight / 136
         case "sample_error", {"n": n, "weight": weight, "attempts": 0}:
-            attempts = math.exp(weight * (weight - 1) / 2 / n)  # Until no place repeats.
+            attempts = math.exp(weight * (weight - 1) / 2 / n)  # Until all positions differ.
             yield "Keccak", rows * attempts * math.ceil(weight * (4 if n & n - 1 else 2) / 136)
         case "frodo_matrix", {"source": source, "n": n}:
             yield "Keccak", rows // n * _matrix_permutations(source, n)

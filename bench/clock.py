@@ -27,7 +27,7 @@ _ENOUGH_SECONDS = {"cuda": 0.02, "cpu": 0.15}
 
 
 def once(call: Callable[[], T], device: torch.device, from_idle: bool = True) -> tuple[float, T]:
-    """Seconds from an idle device to the end of the call's work, so the host's share counts too."""
+    """Seconds from an idle device to the end of the call's work, so the host's time counts too."""
     if device.type == "cpu":
         start = time.perf_counter()
         result = call()

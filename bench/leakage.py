@@ -41,7 +41,7 @@ def welch(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
 
 def largest_t(times: NDArray[np.float64], second: NDArray[np.bool_]) -> float:
     """|t| over all times, the fastest 90% or the fastest half, since outliers can hide a leak."""
-    crops = (times <= np.quantile(times, share) for share in (1, 0.9, 0.5))
+    crops = (times <= np.quantile(times, quantile) for quantile in (1, 0.9, 0.5))
     samples = ((times[kept & ~second], times[kept & second]) for kept in crops)
     return max(abs(welch(a, b)) for a, b in samples if min(len(a), len(b)) > 1)
 
@@ -146,7 +146,7 @@ def _of_cipher(aead: str, device: torch.device, batch: int) -> Iterator[Figure]:
 
 
 def decapsulation(options: Options) -> Iterator[Figure]:
-    kems = options.kems(EACH_FAMILY) * options.wants("decapsulate")
+    kems = options.kems(EACH_FAMILY) if options.wants("decapsulate") else []
     for kem in kems:
         fitting = (
             1

@@ -30,21 +30,25 @@ def _methods(options: Options, op: str) -> list[str]:
 
 def _graph_rows(options: Options) -> list[int]:
     """The batch of the table "graph", which only a GPU has."""
-    return [min(_GRAPH_ROWS, options.batch or _GRAPH_ROWS)] * (options.device.type == "cuda")
+    if options.device.type != "cuda":
+        return []
+    return [min(_GRAPH_ROWS, options.batch or _GRAPH_ROWS)]
 
 
 def _replays(options: Options, operands: Operands, label: str) -> Iterator[Figure]:
     op = operands.case.op
-    for rows in _graph_rows(options) * options.wants(op):
+    for rows in _graph_rows(options):
         for method, rate in operands.rates(rows, _methods(options, op), replayed=True):
             yield Figure(method, label, rows, rate, "/s", table="graph")
 
 
 def tmvp(options: Options) -> Iterator[Figure]:
     """Hafeez et al., tables III and VIII."""
+    if not options.wants("tmvp"):
+        return
     for label, height in (("3 by 3 matrix", 3), ("inner product of 3", 1)):
         operands = Operands(Case("tmvp", i16(height, 3, 256), i16(3, 256), 13), options.device)
-        for rows in clock.sweep(options.rows(262_144, 4096)) * options.wants("tmvp"):
+        for rows in clock.sweep(options.rows(262_144, 4096)):
             for method, rate in operands.rates(rows, _methods(options, "tmvp")):
                 yield Figure(method, label, rows, rate, "/s")
         yield from _replays(options, operands, label)
@@ -89,9 +93,11 @@ def saber(options: Options) -> Iterator[Figure]:
 
 def karatsuba(options: Options) -> Iterator[Figure]:
     """Lee et al., in the ring of HQC-1."""
+    if not options.wants("gf2_mul"):
+        return
     vector, limit = u8((_HQC_BITS + 7) // 8), options.rows(65_536, 256)
     operands = Operands(Case("gf2_mul", vector, vector, _HQC_BITS), options.device)
-    for rows in filter(None, [limit >> 8, limit >> 4, limit] * options.wants("gf2_mul")):
+    for rows in filter(None, [limit >> 8, limit >> 4, limit]):
         for method, rate in operands.rates(rows, _methods(options, "gf2_mul")):
             yield Figure(method, "product", rows, rate, "/s")
     yield from _replays(options, operands, "product")
@@ -116,9 +122,11 @@ def lwe(options: Options) -> Iterator[Figure]:
         for label, device in options.devices().items():
             if device.type == "cpu" and n > _MAX_CPU_N and not options.schemes:
                 continue
-            batched = [options.rows(64, 1, device)] * (n <= _MAX_BATCHED_N)
-            for rows in dict.fromkeys([1, *batched]):
-                subject = f"{kem.name}, {label}" + ", each in a batch" * (rows > 1)
+            batch = options.rows(64, 1, device) if n <= _MAX_BATCHED_N else 1
+            for rows in sorted({1, batch}):
+                subject = f"{kem.name}, {label}"
+                if rows > 1:
+                    subject += ", each in a batch"
                 workloads, names = Workloads(kem, device), filter(options.wants, OWN_KEYS)
                 times = {name: workloads(name, rows).seconds() / rows for name in names}
                 if len(times) == len(OWN_KEYS):
@@ -153,10 +161,10 @@ def tuning(options: Options) -> Iterator[Figure]:
             yield figure("c, fixed", fixed, before.throughput, "/s")
             yield figure("c, tuned", rows, after.throughput, "/s")
             ratio = after.latency / after.throughput / (before.latency / before.throughput)
-            yield figure("l/c, tuned over fixed", rows, ratio, "%")
+            yield figure("l/c, tuned over fixed", rows, ratio, "x")
     for kem in options.kems(EACH_FAMILY):
         found = _tuned(kem, options, "throughput", _TUNING_SECONDS[1])
         for name, (_, untuned, tuned, settings, complete) in found.operations.items():
-            note = ", ".join(filter(None, [settings, "cut short" * (not complete)]))
-            share = untuned.throughput / tuned.throughput
-            yield Figure(kem.name, name, tuned.batch, share, "%", note, "defaults")
+            note = ", ".join(filter(None, [settings, "" if complete else "cut short"]))
+            fraction = untuned.throughput / tuned.throughput
+            yield Figure(kem.name, name, tuned.batch, fraction, "%", note, "defaults")

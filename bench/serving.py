@@ -22,7 +22,7 @@ from .options import Options
 from .results import Figure
 from .workloads import EACH_FAMILY, SHORT_ROWS, Workload, Workloads, random_bytes
 
-_CALLS = {"cuda": 200, "cpu": 6}  # In one timed stretch.
+_CALLS = {"cuda": 200, "cpu": 6}  # In one timed interval.
 _PREPARED = [*SHORT_ROWS, "X-Wing", "Classic-McEliece-348864f", "FrodoKEM-976-SHAKE"]
 
 
@@ -98,9 +98,9 @@ def _full_cache(kem: KEM, device: torch.device) -> int:
 def calls(options: Options) -> Iterator[Figure]:
     device, count = options.device, _CALLS[options.device.type]
     for kem in options.kems(EACH_FAMILY[:1]):
-        for label, place in options.devices().items():
-            works = _changing_sizes(Workloads(kem, place), options.batch or 2048)
-            yield from _compared(f"{kem.name}, {label}", "sizes", _CALLS[place.type], *works)
+        for label, target in options.devices().items():
+            works = _changing_sizes(Workloads(kem, target), options.batch or 2048)
+            yield from _compared(f"{kem.name}, {label}", "sizes", _CALLS[target.type], *works)
         workloads, rows = Workloads(kem, device), options.batch or 128
         for name in ("keygen", "encapsulate", "decapsulate") if device.type == "cuda" else ():
             if seeded := workloads.capturable(name, rows):

@@ -15,7 +15,7 @@ from . import ceilings, clock
 from .options import Options
 from .peers import peers
 from .results import Figure
-from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, SHORT_ROWS, Workload, Workloads
+from .workloads import EACH_FAMILY, ONE_KEY, OWN_KEYS, SHORT_ROWS, Workload, Workloads, with_threads
 
 _MAX_CPU_CIPHERTEXT = 2**21  # A longer one takes a CPU seconds.
 # They take a row at a time, so few rows only help them: their keys stay in cache.
@@ -38,7 +38,7 @@ def _against_floor(
 
 
 def throughput(options: Options) -> Iterator[Figure]:
-    """With each call's share of its ceiling, and its peak memory."""
+    """Each call's rate, that rate as a fraction of its ceiling, and its peak memory."""
     if not any(map(options.wants, OWN_KEYS)):
         return
     device, limits = options.device, ceilings.of(options.device)
@@ -50,7 +50,7 @@ def throughput(options: Options) -> Iterator[Figure]:
     for kem in options.kems(usual):
         workloads = Workloads(kem, device)
         for method in options.among(ops.methods(device)) if options.methods else ["native"]:
-            subject = kem.name + f", {method}" * (method != "native")
+            subject = kem.name if method == "native" else f"{kem.name}, {method}"
             for name in filter(options.wants, (*OWN_KEYS, *ONE_KEY)):
                 max_rows = options.rows(262_144 if name in OWN_KEYS else 1_048_576, 4096)
                 with ops.use_method(method) if options.methods else contextlib.nullcontext():
@@ -92,32 +92,24 @@ def latency(options: Options) -> Iterator[Figure]:
                 calls[", graph"] = seeded._replace(call=clock.replayed(seeded.call))
             for label, work in calls.items():
                 times = clock.samples(work.call, device, work.check, runs, _LATENCY_SPAN)
-                for share in (50, 99) if label else (50, 90, 99):
-                    value = float(np.percentile(times, share))
-                    yield Figure(f"{kem.name}, {name}", f"p{share}{label}", rows, value, "s")
-
-
-@contextlib.contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+                for percentile in (50, 99) if label else (50, 90, 99):
+                    value = float(np.percentile(times, percentile))
+                    yield Figure(f"{kem.name}, {name}", f"p{percentile}{label}", rows, value, "s")
 
 
 def against_peers(options: Options) -> Iterator[Figure]:
     """Own keys on the GPU, on all CPU threads and on one, and other libraries on one."""
     threads, cpu = torch.get_num_threads(), torch.device("cpu")
-    places = [(label, device, threads, "native") for label, device in options.devices().items()]
-    places += [("CPU, 1 thread", cpu, 1, "native")] * (threads > 1)
-    places += [("CPU, 1 thread, AVX2", cpu, 1, "avx2")] * ("avx512" in ops.methods(cpu))
+    setups = [(label, device, threads, "native") for label, device in options.devices().items()]
+    if threads > 1:
+        setups.append(("CPU, 1 thread", cpu, 1, "native"))
+    if "avx512" in ops.methods(cpu):
+        setups.append(("CPU, 1 thread, AVX2", cpu, 1, "avx2"))
     for kem in options.kems(EACH_FAMILY[:-1]):
-        on = {device: Workloads(kem, device) for _, device, _, _ in places}
-        for label, device, count, method in places:
+        on = {device: Workloads(kem, device) for _, device, _, _ in setups}
+        for label, device, count, method in setups:
             limit = options.rows(262_144, 2048 * count, device)
-            with _threads(count), ops.use_method(method):
+            with with_threads(count), ops.use_method(method):
                 for name in filter(options.wants, OWN_KEYS):
                     work = (on[device] if options.batch else on[device].saturating)(name, limit)
                     yield work.rate(f"{kem.name}, {label}")

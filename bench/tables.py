@@ -35,7 +35,7 @@ def shown(figure: Figure) -> str:
         lowest = 0 if unit.endswith("/s") else min(_PREFIXES)
         power = next((p for p in _PREFIXES if p >= lowest and value >= 0.9995 * 10**p), lowest)
         text = f"{_three_digits(value / 10**power)} {_PREFIXES[power]}{unit}"
-    return text + f", {figure.note}" * bool(figure.note)
+    return f"{text}, {figure.note}" if figure.note else text
 
 
 def _rows(batch: int) -> str:
@@ -57,7 +57,8 @@ def _by_batch(figures: Sequence[Figure]) -> list[list[str]]:
     cases = distinct(figure.case for figure in figures)
     lines = [["rows in a call", *(f"{batch:,}" for batch in batches)]]
     for case in cases:
-        lines += [[f"**{case}**", *[""] * len(batches)]] * (len(cases) > 1)
+        if len(cases) > 1:
+            lines.append([f"**{case}**", *[""] * len(batches)])
         for subject in distinct(f.subject for f in figures if f.case == case):
             own = {f.batch: shown(f) for f in figures if (f.subject, f.case) == (subject, case)}
             lines.append([subject, *(own.get(batch, "") for batch in batches)])
@@ -72,14 +73,21 @@ def _by_case(figures: Sequence[Figure]) -> list[list[str]]:
     groups = distinct(subject.partition(", ")[0] for subject in subjects)
     even = len({(figure.subject, figure.batch) for figure in figures}) == len(subjects)
     batched = even and any(figure.batch > 1 for figure in figures)
-    lines = [["", *["rows"] * batched, *columns, *["others"] * (columns != cases)]]
+    head = ["", "rows", *columns] if batched else ["", *columns]
+    if columns != cases:
+        head.append("others")
+    lines = [head]
     for subject in sorted(subjects, key=lambda subject: groups.index(subject.partition(", ")[0])):
         own = [figure for figure in figures if figure.subject == subject]
         cells = {
-            f.case: shown(f) + f" ({_rows(f.batch)})" * (f.batch > 0 and not even) for f in own
+            f.case: shown(f) if even or not f.batch else f"{shown(f)} ({_rows(f.batch)})"
+            for f in own
         }
-        line = [subject, *[_rows(own[0].batch)] * batched, *(cells.pop(c, "") for c in columns)]
-        lines.append(line + ["; ".join(map(" ".join, cells.items()))] * (columns != cases))
+        line = [subject, _rows(own[0].batch)] if batched else [subject]
+        line += [cells.pop(case, "") for case in columns]
+        if columns != cases:
+            line.append("; ".join(map(" ".join, cells.items())))
+        lines.append(line)
     return lines
 
 
@@ -96,17 +104,21 @@ def caption(run: Run) -> str:
 
 
 def of_table(run: Run, table: str = "") -> list[Figure]:
-    """Its figures, and those of others that bear on them."""
+    """Returns a table's figures. The main table also gets those of others that bear on it."""
     own = [figure for figure in run.figures if figure.table == table]
+    if table:
+        return own
     cases, groups = {f.case for f in own}, {f.subject.partition(", ")[0] for f in own}
     return own + [
         figure
-        for figure in others(run.suite) * (not table)
+        for figure in others(run.suite)
         if figure.case in cases and (is_sweep(own) or figure.subject.partition(", ")[0] in groups)
     ]
 
 
 def report(run: Run) -> str:
-    names = distinct(figure.table for figure in run.figures)
-    tables = (f"{name}:\n\n" * bool(name) + markdown(of_table(run, name)) for name in names)
+    tables = []
+    for name in distinct(figure.table for figure in run.figures):
+        table = markdown(of_table(run, name))
+        tables.append(f"{name}:\n\n{table}" if name else table)
     return "\n".join([*tables, caption(run)]) + "\n"

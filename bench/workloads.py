@@ -32,7 +32,7 @@ ONE_KEY = ("encapsulate, one key", "decapsulate, one key")
 _MAX_BYTES = {"cuda": 2**32, "cpu": 2**27}  # Of a call's inputs and results.
 # Seconds. A call that is long gets no more rows, unless they still raise its rate by much.
 _LONG_CALL, _LONGEST_CALL = 0.012, 0.05
-_FEWEST_RETRYING = 256
+_MIN_RETRYING_ROWS = 256
 
 
 class Workload(NamedTuple):
@@ -115,11 +115,12 @@ class Workloads:
         if name == "keygen":
             return kem.public_key_bytes + kem.secret_key_bytes
         key = kem.public_key_bytes if name.startswith("encapsulate") else kem.secret_key_bytes
-        return key * (name in OWN_KEYS) + kem.ciphertext_bytes + kem.shared_secret_bytes
+        moved = kem.ciphertext_bytes + kem.shared_secret_bytes
+        return moved + key if name in OWN_KEYS else moved
 
     def max_rows(self, name: str, limit: int) -> int:
         """That many, or the power of two that memory allows."""
-        keys = self.bytes_moved("keygen") * (name in OWN_KEYS)
+        keys = self.bytes_moved("keygen") if name in OWN_KEYS else 0
         fitting = _MAX_BYTES[self.device.type] // max(keys, self.bytes_moved(name))
         return min(limit, 1 << max(fitting.bit_length() - 1, 0))
 
@@ -129,8 +130,8 @@ class Workloads:
         ladder = [limit >> shift for shift in range(0, limit.bit_length(), 2)][::-1]
         if name == "keygen" and SCHEMES[self.kem.name].keygen_waits:
             # Its retries make even one row a long call, and many rows little longer.
-            fewest = _FEWEST_RETRYING if self.device.type == "cuda" else torch.get_num_threads()
-            ladder = [rows for rows in ladder if rows >= min(limit, fewest)]
+            min_rows = _MIN_RETRYING_ROWS if self.device.type == "cuda" else torch.get_num_threads()
+            ladder = [rows for rows in ladder if rows >= min(limit, min_rows)]
         for rows in ladder:
             work = self(name, rows)
             seconds = min(clock.once(work.call, self.device)[0] for _ in range(2))

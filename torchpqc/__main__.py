@@ -144,7 +144,9 @@ def _tune(args: argparse.Namespace, device: torch.device) -> None:
                 save=args.save,
             )
         except KeyboardInterrupt:
-            kept = " The operations that had finished are saved, if conclusive." * args.save
+            kept = (
+                " The operations that had finished are saved, if conclusive." if args.save else ""
+            )
             print(f"Stopped.{kept}", file=sys.stderr)
             sys.exit(130)
         except OSError as error:
