@@ -144,7 +144,8 @@ def plot(measured: dict[int, list[Array]], title: str) -> Figure:
     right.plot(etas, p, color="C0", label="bit, exact")
     points(right, etas, *messages, color="C1", label="message, measured")
     points(right, etas, *bits, color="C0", label="bit, measured")
-    right.plot([], [], "v", fillstyle="none", color="gray", label="none seen: the upper limit")
+    if not (bits[0] > 0).all():  # For some η, no bit and so no message was wrong.
+        right.plot([], [], "v", fillstyle="none", color="gray", label="none seen: the upper limit")
     right.set(xlabel="η, the width of the noise", ylabel="failure rate", yscale="log")
     right.legend(loc="lower right")
     figure.suptitle(title)

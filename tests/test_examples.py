@@ -2,6 +2,7 @@
 
 import asyncio
 import runpy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -80,6 +81,16 @@ def test_the_measured_noise_and_failures_agree_with_the_exact_ones(device):
     (rate, low, high), _ = failure_rate.rates(wrong_bits)
     assert abs(rate - exact_rate) < high - low < 0.2 * exact_rate  # About four deviations.
     assert np.abs(np.cumsum(noise / 5000 - exact_noise)).max() < 0.03  # Kolmogorov-Smirnov.
+
+
+@pytest.mark.parametrize("failures", [0, 5])
+def test_the_legend_explains_upper_limits_only_if_the_plot_has_one(failures):
+    noise, wrong_bits = np.ones(failure_rate.Q, int), np.zeros(failure_rate.N + 1, int)
+    wrong_bits[:2] = 1000, failures
+    with mock.patch.object(failure_rate, "exact", return_value=(noise / noise.sum(), 1e-3)):
+        figure = failure_rate.plot(dict.fromkeys(failure_rate.ETAS, (noise, wrong_bits)), "")
+    labels = [text.get_text() for text in figure.axes[1].get_legend().texts]
+    assert ("none seen: the upper limit" in labels) == (failures == 0)
 
 
 def test_errors_that_come_together_widen_the_interval():
