@@ -88,7 +88,7 @@ def test_every_op_has_a_benchmark():
     assert sorted(measured) == sorted(EXTRA_METHODS)
 
 
-def test_filters(tmp_path):
+def test_filters_choose_what_is_measured(tmp_path):
     options = ["--scheme", "kyber*2", "--op", "keygen", "--method", "portable"]
     figures = run(tmp_path / "a", "throughput", *options).figures
     assert [f[:2] for f in figures if not f.table] == [("Kyber512, portable", "keygen")]
@@ -110,7 +110,7 @@ def test_filters(tmp_path):
         (f"--show={__file__}", "holds no saved figures"),
     ],
 )
-def test_wrong_options(tmp_path, capsys, option, message):
+def test_wrong_options_are_refused_with_their_cause(tmp_path, capsys, option, message):
     with pytest.raises(SystemExit):
         run(tmp_path, "throughput", option)
     assert message in capsys.readouterr().err
@@ -156,7 +156,7 @@ def test_power_comes_from_the_counters_steps(monkeypatch):
     ("value", "unit", "text"),
     [(999_700, "/s", "1.00 M/s"), (99.96e-6, "s", "100 µs"), (0.5, "/s", "0.500 /s")],
 )
-def test_three_digits(value, unit, text):
+def test_figures_are_shown_with_three_digits(value, unit, text):
     assert tables.shown(Figure("", "", 1, value, unit)) == text
 
 
@@ -193,7 +193,7 @@ def test_a_wrong_result_has_no_time():
         clock.median(lambda: 1, torch.device("cpu"), lambda result: result == 2)
 
 
-def test_welchs_t():
+def test_welchs_t_matches_its_formula():
     a, b = np.array([1.0, 2, 3, 4]), np.array([2.0, 4, 6])
     assert leakage.welch(a, b) == pytest.approx(-1.5 / (5 / 12 + 4 / 3) ** 0.5)
     assert leakage.welch(np.ones(3), np.ones(3)) == 0

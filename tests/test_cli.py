@@ -68,7 +68,7 @@ def test_the_demo_fails_when_secrets_differ():
         (["--device", "meta"], "--device: expected cpu or cuda"),
     ],
 )
-def test_wrong_arguments(capsys, monkeypatch, arguments, message):
+def test_wrong_arguments_are_refused_with_their_cause(capsys, monkeypatch, arguments, message):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(SystemExit):
         main(["demo", *arguments])

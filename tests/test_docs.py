@@ -58,7 +58,7 @@ def test_every_public_name_is_documented(page, names):
 
 
 @pytest.mark.parametrize("kem", torchpqc.schemes(), indirect=True)
-def test_the_table_of_sizes(kem):
+def test_the_table_of_sizes_matches_each_kem(kem):
     fields = ("public_key", "secret_key", "ciphertext", "keygen_seed", "encapsulation_seed")
     sizes = " | ".join(str(getattr(kem, f"{field}_bytes")) for field in fields)
     assert f"| `{kem.name}` | {kem.status} | {sizes} |" in (ROOT / "docs/schemes.md").read_text()

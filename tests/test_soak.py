@@ -148,7 +148,7 @@ def test_an_error_of_another_kind_ends_the_run(monkeypatch):
         soak("calls", scale="0.1")
 
 
-def test_wrong_arguments(capsys):
+def test_wrong_arguments_are_refused_with_what_was_expected(capsys):
     for arguments in (["everything"], ["--scale", "0"], ["--scheme", "ML-KEM"]):
         with pytest.raises(SystemExit, match="2"):
             main(arguments)

@@ -50,7 +50,7 @@ def test_a_layout_keeps_the_values_of_a_shape_that_broadcasts(data, batch, layou
     ],
     ids=repr,
 )
-def test_the_strides_and_the_offset_of_a_layout(layout, strides):
+def test_a_layout_gives_its_strides_and_its_offset(layout, strides):
     tensor = layout(seeded((2, 3), 4))
     assert (tensor.stride(), tensor.storage_offset()) == (strides, layout.offset)
     assert layout(torch.tensor(True)).item() is True
@@ -183,6 +183,6 @@ def test_a_wrong_reference_is_reported_with_its_case(result, kind, message):
         (lambda: testing.corruptions(0), ValueError, "size: expected 1 to"),
     ],
 )
-def test_wrong_arguments(call, kind, message):
+def test_wrong_arguments_are_refused_with_their_cause(call, kind, message):
     with pytest.raises(kind, match=message):
         call()

@@ -96,7 +96,7 @@ def test_age_and_safetensors_open_a_checkpoint_and_make_one(path, tmp_path):
     assert same(age.load_file(path, ME), tensors)
 
 
-def test_strided_empty_tied_and_lazy_tensors(path, device):
+def test_strided_empty_tied_and_lazy_tensors_round_trip(path, device):
     big, pair = (
         random_tensor(torch.int16, 70, 50, 61, device=device),
         torch.randn(3, dtype=torch.cfloat, device=device),
@@ -122,7 +122,7 @@ def test_strided_empty_tied_and_lazy_tensors(path, device):
 
 
 @given(st.permutations(range(3)), st.integers(0, 59), st.integers(0, 60))
-def test_any_range_of_a_strided_tensors_elements(order, first, count):
+def test_any_range_of_a_strided_tensors_elements_is_copied_in_order(order, first, count):
     source = torch.arange(120).view(3, 4, 10)[..., ::2].permute(order)
     expected = source.flatten()[first : first + count]
     _spans._copy_elements(source, first, out := torch.zeros_like(expected))
@@ -130,7 +130,7 @@ def test_any_range_of_a_strided_tensors_elements(order, first, count):
 
 
 @pytest.mark.parametrize("spare", [-8, 0, 8])
-def test_no_tensors_and_a_file_that_ends_around_a_chunk(path, device, spare):
+def test_no_tensors_and_a_file_that_ends_around_a_chunk_round_trip(path, device, spare):
     age.save_file({}, path, ME.recipient)
     assert age.load_file(path, ME, device) == {}
     tensors = {"a": random_tensor(torch.uint8, 2 * CHUNK - 72 + spare, device=device)}
@@ -139,7 +139,7 @@ def test_no_tensors_and_a_file_that_ends_around_a_chunk(path, device, spare):
     assert same(age.load_file(path, ME, device), tensors)
 
 
-def test_modes_of_torch_and_a_long_list_of_tensors(path, device):
+def test_many_tensors_round_trip_under_inference_mode_and_a_default_device(path, device):
     tensors = {f"tensor {i:0100}": torch.full((2,), i, device=device) for i in range(2000)}
     with torch.inference_mode(), torch.device("meta"):
         age.save_file(tensors, path, ME.recipient)
@@ -412,7 +412,7 @@ def test_a_wrong_save_writes_nothing(path, tensors, options, kind, message):
     assert not list(path.parent.iterdir())
 
 
-def test_wrong_loads_and_a_file_that_exists(path):
+def test_wrong_loads_and_saving_over_a_file_are_refused(path):
     age.save_file({"a": ONE}, path, ME.recipient)
     with pytest.raises(FileExistsError, match="only overwrite=True"):
         age.save_file({}, path, ME.recipient)

@@ -60,7 +60,7 @@ def test_known_answers(device, recipients, size, digest):
     assert age.decrypt(file, identities[-1]).equal(data)
 
 
-def test_the_conformance_cases(device, tmp_path):
+def test_each_conformance_case_has_its_expected_outcome(device, tmp_path):
     outcomes = {}
     for path in sorted(vectors("age", "testkit").iterdir()):
         if "scrypt" in path.name:  # These need a passphrase.
@@ -103,7 +103,7 @@ def test_age_opens_ours_and_we_open_its(tmp_path, size):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_any_size_in_any_layout_and_in_pieces(device, size, monkeypatch):
+def test_any_size_round_trips_in_any_layout_and_in_pieces(device, size, monkeypatch):
     monkeypatch.setattr(_in_memory, "pieces", lambda chunks, _: pieces(chunks, 2))
     data = from_bytes(noise(size), device)
     assert decrypt(sealed(noise(size)), device=device) == noise(size)
@@ -119,7 +119,7 @@ def test_any_size_in_any_layout_and_in_pieces(device, size, monkeypatch):
     "device",
     [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.cuda)],
 )
-def test_past_4_gib(device):
+def test_data_past_4_gib_round_trips(device):
     data = from_bytes(noise(CHUNK + 1), device).repeat(2**16)
     draws = map(from_bytes, [FILE_KEY + bytes(16), [bytes(64)]])
     with mock.patch.object(_file_key, "new_seeds", side_effect=draws):
@@ -275,7 +275,7 @@ def test_no_cuda_graph_keeps_a_files_key():
         (torch.zeros(3).byte().to("meta"), ValueError, "expected a tensor on cpu or cuda"),
     ],
 )
-def test_wrong_data(data, kind, message):
+def test_wrong_data_is_refused_by_encrypt_and_decrypt(data, kind, message):
     with pytest.raises(kind, match=message):
         age.encrypt(data, ME.recipient)
     with pytest.raises(kind, match=message):

@@ -21,13 +21,13 @@ from ..support.tools import vectors
 DATA = torch.zeros(3, dtype=torch.uint8)
 
 
-def test_the_example_of_the_specification():
+def test_the_example_identity_of_the_specification_has_its_recipient():
     digest = "a091dd7e0ee9d62b75173dcc98441a0424baa941e66a8776e570a4ae60ff61ea"
     assert hashlib.sha256(ME.recipient.encode()).hexdigest() == digest
     assert ME.reveal() == SECRET
 
 
-def test_official_keys():
+def test_official_identities_give_their_recipients():
     for case in json.loads(vectors("age", "keys.json").read_text()):
         identity = age.Identity.parse(case["identity"])
         assert (identity.reveal(), identity.recipient) == (case["identity"], case["recipient"])
@@ -79,7 +79,7 @@ def test_mixed_encodings_never_lose_an_identity(tmp_path, wide):
             age.Identity.load_all(path)
 
 
-def test_a_file_of_several_identities(tmp_path):
+def test_a_file_of_several_identities_loads_only_with_load_all(tmp_path):
     identities = [ME, CLASSICAL, OTHER]
     (path := tmp_path / "keys.txt").write_text("\n".join(each.reveal() for each in identities))
     loaded = age.Identity.load_all(path)

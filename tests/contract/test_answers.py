@@ -30,7 +30,7 @@ def test_the_suite_knows_every_scheme():
 
 
 @every_name
-def test_sizes_and_status(kem):
+def test_sizes_and_status_are_the_official_ones(kem):
     sizes = kem.public_key_bytes, kem.secret_key_bytes, kem.ciphertext_bytes
     assert (*sizes, kem.shared_secret_bytes) == FACTS[kem.name].sizes
     assert kem.keygen_seed_bytes == sum(FACTS[kem.name].keygen_draws)
@@ -105,7 +105,7 @@ def test_drawn_and_corrupted_rows_match_the_reference(kem, device):
 
 
 @every_scheme
-def test_inner_encryption(kem, device):
+def test_the_inner_encryption_matches_the_reference_and_round_trips(kem, device):
     if FACTS[kem.name].family == "hybrid":
         with pytest.raises(AttributeError, match="has no inner encryption"):
             kem.hazmat  # noqa: B018

@@ -166,7 +166,7 @@ def sweep(tries, monkeypatch, tmp_path):
 
 @few_or_all
 @pytest.mark.parametrize("op", [op for op in BY_OP if op in ops.__all__])
-def test_ops(op, tries):
+def test_odd_arguments_to_ops_work_or_are_refused_by_name(op, tries):
     case = BY_OP[op][0]
     first, *rest = case.inputs((2,))
     arguments = arguments_of(case.function, first, *rest, *case.params, **case.kwargs)
@@ -184,7 +184,7 @@ def test_ops(op, tries):
 
 @few_or_all
 @pytest.mark.parametrize("kem", ["ML-KEM-512", "X-Wing"], indirect=True)
-def test_kems(kem, sweep):
+def test_odd_arguments_to_kems_work_or_are_refused_by_name(kem, sweep):
     x = exchange(kem, 2)
     sweep(kem.keygen)
     sweep(kem.keygen_seed)
@@ -206,7 +206,7 @@ def test_kems(kem, sweep):
 
 
 @few_or_all
-def test_hpke(kem, sweep):
+def test_odd_arguments_to_hpke_work_or_are_refused_by_name(kem, sweep):
     x, suite = exchange(kem, 2), hpke.Suite(kem)
     rows = {"info": x.seed, "aad": b"", "lengths": torch.tensor([3, 4])}
     message = suite.seal(x.public_key, x.seed, **rows)
@@ -222,7 +222,7 @@ def test_hpke(kem, sweep):
 
 
 @few_or_all
-def test_key_files(kem, sweep):
+def test_odd_arguments_to_keyfiles_work_or_are_refused_by_name(kem, sweep):
     x = exchange(kem, 2)
     secret = {"seed": x.keygen_seed, "secret_key": x.secret_key}
     sweep(keyfiles.dump_public_keys, kem, x.public_key)
@@ -237,7 +237,7 @@ def test_key_files(kem, sweep):
 
 
 @few_or_all
-def test_age(sweep):
+def test_odd_arguments_to_age_work_or_are_refused_by_name(sweep):
     data = torch.arange(9, dtype=torch.uint8)
     ME.save("key")
     age.save_file({"a": data}, "file", ME.recipient)
@@ -253,7 +253,7 @@ def test_age(sweep):
 
 
 @few_or_all
-def test_the_rest(kem, sweep):
+def test_odd_arguments_to_top_level_functions_work_or_are_refused_by_name(kem, sweep):
     rows = torch.ones(2, 5, dtype=torch.uint8)
     sweep(torchpqc.kem, "X-Wing")
     sweep(ops.methods, "cpu", "ntt")
@@ -310,7 +310,7 @@ KEM = torchpqc.kem("X-Wing")
         (lambda: KEM.prepare_secret_key(ROW)[0], IndexError, r"index: .* batch \[\], .* got 0"),
     ],
 )
-def test_what_the_refusals_say(call, kind, message):
+def test_an_odd_argument_gets_its_own_error_type_and_message(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
 

@@ -54,7 +54,7 @@ class RowByRow:
 
 
 @on_backends([backend for backend in REAL if not backend.slow])
-def test_any_batch_in_any_layout_and_chunks(backend, kem):
+def test_any_batch_layout_and_chunk_size_gives_the_results_of_single_rows(backend, kem):
     options = {"device": backend.device, "max_examples": 4}
     for chunk in (1, 5, 1000) if max(FACTS[kem.name].sizes) < 2**14 else (2,):
         with budget_for(chunk):
@@ -63,7 +63,7 @@ def test_any_batch_in_any_layout_and_chunks(backend, kem):
 
 
 @on_backends([backend for backend in REAL if not backend.slow])
-def test_shared_keys_and_odd_layouts_over_several_chunks(backend, kem):
+def test_shared_keys_and_odd_layouts_over_several_chunks_change_no_byte(backend, kem):
     keys, seed = exchange(kem, 2, 1), exchange(kem, 2, 3).seed
     with ops.use_method("native"):
         expected = kem.encapsulate_from_seed(keys.public_key.expand(2, 3, -1).contiguous(), seed)

@@ -59,7 +59,7 @@ def calls(kem, x):
 
 
 @every_scheme
-def test_wrong_types(kem):
+def test_wrong_types_are_refused_with_a_hint(kem):
     x = exchange(kem, 2)
     for name, good, call in calls(kem, x):
         for value, *phrases in [
@@ -78,7 +78,7 @@ def test_wrong_types(kem):
 
 
 @every_scheme
-def test_wrong_lengths(kem, device):
+def test_wrong_lengths_are_refused_with_the_expected_shape(kem, device):
     for name, good, call in calls(kem, exchange(kem, 5, device=device)):
         size = good.shape[-1]
         expected = f"{name}: expected shape [..., {size}] for {kem.name}, got "
@@ -123,7 +123,7 @@ def test_another_parameter_set_is_named():
 
 
 @every_family
-def test_wrong_batches(kem):
+def test_batches_that_do_not_broadcast_are_refused(kem):
     x = exchange(kem, 3)
     with raises(ValueError, "ciphertext: ", "broadcasts with [3]", "got [2]"):
         kem.decapsulate(x.secret_key, x.ciphertext[:2])
@@ -166,7 +166,7 @@ def test_the_size_of_hex_or_base64_is_named_whatever_else_has_it(kem):
 
 @every_family
 @pytest.mark.parametrize("other", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_mixed_devices(kem, other):
+def test_operands_on_different_devices_are_refused(kem, other):
     x = exchange(kem, 2)
     with raises(ValueError, "ciphertext: expected a tensor on cpu, like secret_key", other):
         kem.decapsulate(x.secret_key, x.ciphertext.to(other))
@@ -174,7 +174,7 @@ def test_mixed_devices(kem, other):
         kem.encapsulate_from_seed(x.public_key.to(other), x.seed)
 
 
-def test_a_device_without_kernels(kem):
+def test_a_device_without_kernels_is_refused(kem):
     with raises(ValueError, "device: expected cpu or cuda, got mps"):
         kem.keygen(device="mps")
 
@@ -264,7 +264,7 @@ def test_names_ignore_case_hyphens_and_underscores(kem):
         torchpqc.kem(kem.name[:-1] + "x")
 
 
-def test_names_that_are_near_nothing():
+def test_a_name_like_no_scheme_gets_no_suggestion():
     with pytest.raises(ValueError, match=r"got 'RSA'$"):
         torchpqc.kem("RSA")
     with raises(TypeError, "name: expected a str, got int"):

@@ -71,7 +71,7 @@ def test_a_key_that_one_method_prepared_serves_another(backend, kem):
 
 
 @every_family
-def test_keys_in_any_layout_and_none(kem, device):
+def test_keys_in_any_layout_and_empty_batches_can_be_prepared(kem, device):
     x = exchange(kem, 2, 2, device=device)
     for lay in LAYOUTS.values():
         assert serves(kem, x, *prepared(kem, x._make(map(lay, x))))
@@ -190,7 +190,7 @@ def test_it_knows_its_scheme_kind_and_device(kem):
 
 
 @every_family
-def test_under_torch_compile(kem, device):
+def test_prepared_keys_work_under_torch_compile_until_zeroed(kem, device):
     torch.compiler.reset()
     x = exchange(kem, 3, device=device)
     pk, sk = prepared(kem, x)
@@ -230,7 +230,7 @@ def test_an_exported_program_relies_on_the_key_alone(kem, strict):
     assert [torch.equal(result, x.shared_secret) for result in results] == [True, True]
 
 
-def test_vmap_and_meta_tensors(kem, device):
+def test_prepared_keys_work_with_vmap_and_meta_tensors(kem, device):
     x = exchange(kem, 3, device=device)
     sk = torch.vmap(kem.prepare_secret_key)(x.secret_key)
     assert torch.equal(torch.vmap(kem.decapsulate)(sk, x.ciphertext), x.shared_secret)
@@ -243,7 +243,7 @@ def test_vmap_and_meta_tensors(kem, device):
 
 @every_family
 @pytest.mark.parametrize("on_device", [False, True])
-def test_streaming(kem, device, on_device):
+def test_stream_takes_prepared_keys(kem, device, on_device):
     x = exchange(kem, 3)
     pk, sk = prepared(kem, exchange(kem, 3, device=device if on_device else "cpu"))
     ss, ct = torchpqc.stream(kem.encapsulate, pk[:, None], batch=2, device=device)
@@ -253,7 +253,7 @@ def test_streaming(kem, device, on_device):
 
 @pytest.mark.cuda
 @every_scheme
-def test_under_graph_capture(kem):
+def test_a_cuda_graph_takes_keys_that_were_prepared_before_its_capture(kem):
     x = exchange(kem, 3, device="cuda")
     pk, sk = prepared(kem, x)
     seed = torch.zeros_like(x.seed)

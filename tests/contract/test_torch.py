@@ -122,7 +122,7 @@ def test_vmap_draws_for_each_row(kem, device):
 
 
 @every_family
-def test_vmap_of_the_seeded_operations(kem, device):
+def test_vmap_of_the_seeded_operations_gives_the_batched_results(kem, device):
     x = exchange(kem, 3, device=device)
     assert torch.equal(torch.vmap(kem.keygen_from_seed)(x.keygen_seed).secret_key, x.secret_key)
     assert torch.equal(torch.vmap(kem.encapsulate_from_seed)(x.public_key, x.seed)[1], x.ciphertext)
@@ -223,7 +223,7 @@ def test_a_side_stream_waits_for_its_producer_and_nothing_syncs(kem):
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 @every_family
-def test_a_second_gpu(kem):
+def test_a_second_gpu_works_and_the_current_device_stays(kem):
     x = exchange(kem, 5, device="cuda:1")
     assert torch.equal(kem.keygen_from_seed(x.keygen_seed).secret_key, x.secret_key)
     assert torch.equal(kem.decapsulate(x.secret_key, x.ciphertext), x.shared_secret)

@@ -27,7 +27,7 @@ TORCHES = {"oldest": TORCH_RANGE.replace(">=", "=="), "newest": "torch"}
 
 WHEEL_TESTS = [
     "tests/contract/test_answers.py::test_known_answers",
-    "tests/hpke/test_answers.py::test_the_known_digest",
+    "tests/hpke/test_answers.py::test_each_suite_gives_its_known_digest",
     "tests/age/test_format.py::test_known_answers",
     "tests/release",
     # The wheel is linked to libstdc++ in a way of its own, which C++ exceptions depend on.
@@ -114,7 +114,7 @@ def test_the_wheel_needs_no_compiler_and_gives_the_known_answers(environment, to
 
 
 @pytest.mark.parametrize("source", ["sdist", "git"])
-def test_a_build_from_source(environment, source):
+def test_a_build_from_source_installs_and_runs(environment, source):
     """pip isolates the build, as it does for a user. The git URL gives the last commit."""
     (constraints := environment.folder / "constraints.txt").write_text(os.environ["TORCH"])
     # pip reads the first for a build's environment until 26.2, and the second from 25.3 on.

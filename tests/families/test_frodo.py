@@ -62,7 +62,7 @@ def test_the_ciphertext_of_efrodokem_is_named():
         kem.decapsulate(exchange(kem).secret_key, seeded((), 9720))
 
 
-def test_the_references_aes():
+def test_the_references_aes_matches_cryptography():
     key, data = bytes(range(16)), np.random.default_rng(0).integers(256, size=(300, 16))
     expected = (
         Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(data.astype("u1").tobytes())

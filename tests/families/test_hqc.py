@@ -60,8 +60,8 @@ def test_the_slips_of_hqc_are_named():
 
 
 @on_every_backend("gf2_mul")
-def test_products_of_every_size_around_a_boundary(backend):
-    """Those of bytes, words, tiles, blocks of threads and the CPU's splits."""
+def test_products_of_every_size_around_a_boundary_match_the_reference(backend):
+    """The boundaries are those of bytes, words, tiles, blocks of threads and the CPU's splits."""
     edges = (8, 64, 512, 552, 1192, 2472)
     edges += () if backend.slow else (576, 1216, 2496, 5032, 5056, 17896, 35776)
     sizes = [edge + step for edge in edges for step in (0, 1)]
@@ -94,7 +94,7 @@ def test_reed_solomon_corrects_up_to_delta_wrong_bytes(backend, level):
     ("delta", "start"),
     [(15, [74, 81, 224, 114]), (16, [56, 180, 145, 30]), (29, [35, 203, 35, 52])],
 )
-def test_the_generator_polynomials(device, delta, start):
+def test_reed_solomon_has_hqcs_generator_polynomials(device, delta, start):
     assert ops.rs_encode(from_bytes(b"\x01", device), delta)[:4].tolist() == start
 
 
@@ -144,7 +144,7 @@ def test_repeats_leave_the_weight_exact(backend):
 
 
 @on_every_backend("sample_weight")
-def test_samplers_with_several_rows_in_a_warp(backend):
+def test_samplers_with_several_rows_in_a_warp_keep_them_apart(backend):
     rows = 1025 if backend.slow else 32_801
     for case in (Case("sample_weight", u8(12), 70, 3), Case("sample_weight_pair", u8(32), 70, 3)):
         (data,) = case.inputs((rows,), backend.device)

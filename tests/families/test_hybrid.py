@@ -35,7 +35,7 @@ DIGESTS = {
 
 @both
 @pytest.mark.parametrize("rounds", [100, 10_000])
-def test_the_digests(kem, device, rounds):
+def test_seeded_exchanges_give_the_known_digests(kem, device, rounds):
     sizes = kem.keygen_seed_bytes, kem.encapsulation_seed_bytes, kem.ciphertext_bytes
     keygen_seed, seed, junk = stream(rounds, *sizes, device=device)
     pk, sk = kem.keygen_from_seed(keygen_seed)
@@ -44,7 +44,7 @@ def test_the_digests(kem, device, rounds):
     assert torch.equal(kem.decapsulate(sk, ct), ss)
 
 
-def test_the_three_secrets_of_the_x_wing_draft(device):
+def test_x_wing_gives_the_three_secrets_of_its_draft(device):
     sk, seed = stream(3, 32, 64, device=device)
     ss, _ = X_WING.encapsulate_from_seed(X_WING.keygen_from_seed(sk).public_key, seed)
     assert [row.hex() for row in to_bytes(ss)] == [
@@ -85,7 +85,7 @@ def their_key_pair():
     return b"".join(key.public_key().public_bytes_raw() for key in keys), keys
 
 
-def test_the_tls_group_with_cryptography_both_ways(device):
+def test_the_tls_group_exchanges_with_cryptography_both_ways(device):
     share, (lattice, curve) = their_key_pair()
     ss, ct = map(to_bytes, TLS.encapsulate(from_bytes(share, device)))
     point = x25519.X25519PublicKey.from_public_bytes(ct[-32:])
@@ -106,7 +106,7 @@ def hpke_cipher(secret):
     return ChaCha20Poly1305(derived[:32]), derived[32:]
 
 
-def test_x_wing_with_cryptography_both_ways(device):
+def test_x_wing_exchanges_with_cryptography_both_ways(device):
     """It offers X-Wing only inside HPKE, so a message shows that the secrets agree."""
     suite = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.SHAKE256, hpke.AEAD.CHACHA20_POLY1305)
     share, keys = their_key_pair()

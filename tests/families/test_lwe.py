@@ -67,7 +67,9 @@ def test_a_threshold_is_the_last_word_of_its_magnitude(backend, word_bytes, tabl
     [(165, 65470, lambda _, attempt: attempt), (22, 65537, lambda run, _: 65536 in run)],
     ids=["a run is drawn again", "an entry needs 17 bits"],
 )
-def test_the_rare_cases_of_the_matrix(backend, transposed, number, q, rare):
+def test_the_matrix_matches_the_reference_on_a_redrawn_run_and_a_17_bit_entry(
+    backend, transposed, number, q, rare
+):
     seed = number.to_bytes(32, "little")
     runs = [uniform_run(seed, q, row, 0) for row in range(RUN)]
     assert any(rare(*run) for run in runs)
@@ -100,7 +102,7 @@ def test_entries_at_the_ends_of_their_signed_bytes_are_exact(backend, q):
 
 @on_every_backend("matmul_mod")
 @pytest.mark.parametrize(("depth", "width"), [(64, 100), (784, 36)])
-def test_many_rows_under_each_of_a_few_matrices(backend, depth, width):
+def test_many_rows_under_each_of_a_few_matrices_give_exact_products(backend, depth, width):
     small = i8(8, depth).random((2, 17), 0)
     matrices = i32(depth, width).random((2, 1), 1)
     product = ops.matmul_mod(small.to(backend.device), matrices.to(backend.device), 2**16)
@@ -109,7 +111,7 @@ def test_many_rows_under_each_of_a_few_matrices(backend, depth, width):
 
 @on_every_backend("pack_noisy")
 @pytest.mark.parametrize("q", [2, *(2**bits + step for bits in range(2, 17) for step in (0, 1))])
-def test_residues_of_every_width(backend, q):
+def test_residues_of_every_width_pack_and_unpack_as_in_the_reference(backend, q):
     packing = Case("pack_noisy", i32(272), i8(272), u8(34), q)
     packing.verify(*(inputs := packing.inputs((2,), backend.device)))
     packed = packing(*inputs)
@@ -118,7 +120,7 @@ def test_residues_of_every_width(backend, q):
 
 @on_every_backend("residues_in_range")
 @pytest.mark.parametrize("q", [3329, 12289, 65537])
-def test_q_is_out_of_range_at_every_place(backend, q):
+def test_q_is_out_of_range_at_every_position(backend, q):
     bits, count = (q - 1).bit_length(), 24
     rows = [[q - (i != bad) for i in range(count)] for bad in range(count + 1)]
     packed = [
@@ -141,7 +143,7 @@ def test_each_check_covers_its_first_and_last_residue(kem, device):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize(("matrices", "height"), [(70_000, 1), (1, 256)])
-def test_more_blocks_than_a_grid_is_high(matrices, height):
+def test_a_product_with_more_blocks_than_a_grid_is_high_is_exact(matrices, height):
     small = seeded((70_000, height), 1, "cuda").view(torch.int8)
     matrix = seeded((matrices, 1), 9, "cuda").int()
     assert torch.equal(ops.matmul_mod(small, matrix, 3329), small * matrix % 3329)
@@ -183,7 +185,7 @@ def test_the_documented_failure_probability(kem):
     assert failure.log2_of_failure(pke) == pytest.approx(-float(shown), abs=0.051)
 
 
-def test_the_documented_test_vector(device):
+def test_the_kernels_and_the_reference_give_the_documented_test_vector(device):
     def vector(kem, load, dump):
         pk, sk = kem.keygen_from_seed(load(bytes(range(32))))
         ss, ct = map(dump, kem.encapsulate_from_seed(pk, load(bytes(range(32, 64)))))

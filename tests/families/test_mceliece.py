@@ -245,7 +245,7 @@ threading.Thread(target=exchange).start()
 
 @on_every_backend("syndrome")
 @pytest.mark.parametrize(("height", "width"), [(100, 300), (128, 1024)])
-def test_many_vectors_under_each_of_a_few_matrices(backend, height, width):
+def test_syndromes_under_each_of_a_few_matrices_match_the_reference(backend, height, width):
     matrix = seeded((2, 1, height), (width + 7) // 8, backend.device)
     count = 3 if backend.interpreted else 140
     rows = seeded((2, count), (height + width + 7) // 8, backend.device)
@@ -256,7 +256,7 @@ def test_many_vectors_under_each_of_a_few_matrices(backend, height, width):
 
 @on_every_backend("syndrome")
 @pytest.mark.parametrize(("height", "width", "systematic"), [(133, 541, True), (8, 1120, False)])
-def test_many_vectors_under_one_matrix(backend, height, width, systematic):
+def test_syndromes_under_one_matrix_match_the_reference(backend, height, width, systematic):
     matrix = seeded((height,), (width + 7) // 8, backend.device)
     rows = seeded((131,), (height * systematic + width + 7) // 8, backend.device)
     products = ops.syndrome(matrix, rows, width, systematic=systematic)

@@ -39,7 +39,7 @@ def accepted(check, key, device):
 
 
 @every_backend
-def test_acvp(backend):
+def test_nists_acvp_vectors_are_reproduced(backend):
     device, checked = backend.device, 0
     for mode in ("keyGen", "encapDecap"):
         path = vectors("mlkem", "acvp", f"ML-KEM-{mode}-FIPS203", "internalProjection.json")
@@ -68,7 +68,7 @@ def test_acvp(backend):
 
 @every_backend
 @every_level
-def test_unlucky_sampling(backend, level):
+def test_seeds_with_many_rejected_samples_give_the_known_answers(backend, level):
     text = vectors("mlkem", "cctv", "unluckysample", f"ML-KEM-{level}.txt").read_text()
     case = dict(line.split(" = ") for line in text.splitlines() if line)
     d, z, ek, dk, m, k, c = columns([case], backend.device, "d", "z", "ek", "dk", "m", "K", "c")

@@ -80,7 +80,7 @@ def test_a_keygen_that_tries_again_cannot_be_composed():
     refused(torchpqc.kem(RETRYING).as_scheme(), TypeError, f"keygen of {RETRYING} cannot be part")
 
 
-def test_what_is_no_instance_of_a_scheme():
+def test_register_refuses_what_is_no_instance_of_a_scheme():
     refused(Dh, TypeError, "expected an instance, got the class Dh. Call register(Dh())")
     refused(Reference(), TypeError, "a subclass of torchpqc.Scheme, got Reference")
     refused(torchpqc.kem("Saber"), TypeError, "got KEM")

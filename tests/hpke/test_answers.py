@@ -47,7 +47,7 @@ def plain(suite):
 
 
 @pytest.mark.parametrize("suite", DIGESTS, ids=name_of)
-def test_the_known_digest(suite, device):
+def test_each_suite_gives_its_known_digest(suite, device):
     """The reference seals the later messages of each context. Each round's lengths need new plans,
     so the suite itself takes every eighth."""
     read, digest, kem = hpke.byte_stream(), hashlib.shake_128(), suite.kem
@@ -126,7 +126,7 @@ def test_rows_with_their_own_info_aad_and_length_match_the_reference(backend, su
 
 
 @both_suites
-def test_the_longest_info_context_and_export(suite, device):
+def test_the_longest_info_context_and_export_match_the_reference(suite, device):
     x, string = exchange(suite.kem, device=device), to_bytes(seeded((), 65535))
     length = 65535 if suite.kdf.startswith("SHAKE") else 255 * 32
     secret, _ = suite.send_export_from_seed(x.public_key, string, length, x.seed, info=string)

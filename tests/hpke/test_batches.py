@@ -24,7 +24,7 @@ X_WING = BOTH[0]
 
 
 @both_suites
-def test_any_batch_in_any_layout_and_in_chunks(suite, device):
+def test_any_batch_layout_and_chunk_size_gives_the_same_messages(suite, device):
     @given(st.data(), batch_shapes(), st.sampled_from([0, 33, 64]), st.sampled_from([2, 1000]))
     def check(data, batch, size, chunk):
         x = exchange(suite.kem, *data.draw(broadcastable(batch)), device=device)

@@ -96,7 +96,7 @@ def test_any_batch_shape_and_layout_is_saved_in_order(kem):
         assert torch.equal(loaded.seed, batch.reshape(-1, 64))
 
 
-def test_ten_thousand_keys(kem):
+def test_ten_thousand_keys_round_trip(kem):
     seed = kem.keygen_seed(10_000)
     assert torch.equal(
         keyfiles.load_secret_keys(keyfiles.dump_secret_keys(kem, seed=seed)).seed, seed
@@ -167,7 +167,7 @@ def test_untidy_files_read_like_clean_ones(layout):
 
 
 @pytest.mark.parametrize("width", [1, 63, 76, 10_000])
-def test_lines_of_any_length(width):
+def test_pem_lines_of_any_length_load(width):
     data = pem(secret_der(key(), "both"), width=width)
     assert to_bytes(keyfiles.load_secret_keys(data).seed) == [key().seed]
 
@@ -176,7 +176,7 @@ def test_lines_of_any_length(width):
 @pytest.mark.parametrize(
     ("version", "attributes", "public"), [(0, 1, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1)]
 )
-def test_attributes_and_version_2(form, version, attributes, public):
+def test_keys_with_attributes_or_of_version_2_load(form, version, attributes, public):
     tail = forge.ATTRIBUTES * attributes + forge.attached(key()) * public
     keys = keyfiles.load_secret_keys(secret_der(key(), form, version=version, tail=tail))
     assert to_bytes(keys.secret_key) == [key().secret_key]

@@ -1,4 +1,4 @@
-"""Bad key files, and bad requests for one, give errors that name the cause and the place."""
+"""Bad key files, and bad requests for one, give errors that name the cause and its position."""
 
 import io
 import os
@@ -97,7 +97,7 @@ def test_a_bad_block_is_named_with_its_cause(cause):
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
-def test_places_count_every_block_and_line_and_rows_only_keys(tmp_path, ending):
+def test_positions_count_every_block_and_line_and_rows_only_keys(tmp_path, ending):
     bad = BAD_KEYS["seed disagrees"]
     data = b"text\n" + pem(b"x", "CERTIFICATE") + GOOD + bad + GOOD + bad
     (path := tmp_path / "k.pem").write_bytes(data.replace(b"\n", ending))
@@ -106,7 +106,7 @@ def test_places_count_every_block_and_line_and_rows_only_keys(tmp_path, ending):
     assert error.rows == [1, 3]
 
 
-def test_der_is_placed_by_its_offset():
+def test_an_error_in_der_gives_the_offset_of_its_block():
     first = secret_der(key(0))
     for cause, second in [
         ("truncated", secret_der(KEY)[:-1]),
@@ -124,7 +124,7 @@ def test_a_file_cut_inside_a_block_never_loads():
         refusal(load_secret_keys, secret_der(KEY)[:size], "block 1.*truncated")
 
 
-def test_bad_public_keys():
+def test_a_bad_public_key_is_named_with_its_cause():
     foreign = X25519.public_key().public_bytes(s.Encoding.PEM, s.PublicFormat.SubjectPublicKeyInfo)
     for cause, block in {
         "got X25519": foreign,
@@ -137,7 +137,7 @@ def test_bad_public_keys():
         refusal(load_public_keys, public_pem(key(0)) + block, f"block 2.*{cause}")
 
 
-def test_files_without_the_keys_asked_for():
+def test_a_file_without_the_keys_asked_for_says_what_it_holds():
     refusal(load_secret_keys, b"", "no key found: it is empty")
     refusal(load_secret_keys, KEY.seed, "no key found.*no key in DER")
     refusal(load_public_keys, pem(b"x", "X509 CRL"), "no key found.*X509 CRL")
@@ -146,7 +146,7 @@ def test_files_without_the_keys_asked_for():
     refusal(load_secret_keys, GOOD, "expected ML-KEM-512, got ML-KEM-768", kem="mlkem512")
 
 
-def test_wrong_arguments_to_load(tmp_path):
+def test_wrong_arguments_to_load_are_refused_with_a_hint(tmp_path):
     refusal(load_secret_keys, GOOD.decode(), r"text\.encode")
     refusal(load_secret_keys, GOOD, "Kyber768.*safetensors", kem="Kyber768")
     refusal(load_secret_keys, GOOD, "device: expected cpu or cuda", device="mps")
@@ -185,13 +185,13 @@ def test_a_pipe_loads_and_an_endless_one_is_refused(tmp_path):
     refusal(load_secret_keys, endless, "too large")
 
 
-def test_too_many_blocks():
+def test_a_file_with_too_many_blocks_is_refused():
     data = GOOD + pem(b"", "X") * MAX_BLOCKS
     refusal(load_secret_keys, data, "block 100001.*too many blocks.*100,000")
 
 
 @pytest.mark.parametrize("unit", [b"-", b" ", b"\n ", b"\n-----", b"x-----BEGIN A", b"A"])
-def test_megabytes_of_near_misses(unit):
+def test_megabytes_of_near_misses_are_refused_quickly(unit):
     """A search that took quadratic time would not finish."""
     filler = unit * (2_000_000 // len(unit))
     refusal(load_secret_keys, filler, "no key found")

@@ -99,7 +99,7 @@ def test_a_graph_of_every_op_replays_on_new_input():
 
 
 @every_program
-def test_vmap_of_every_call(program, device):
+def test_every_call_works_under_vmap_with_fresh_randomness(program, device):
     inputs = program.inputs(2, device)
     dims = tree_map(lambda tensor: 0 if tensor.dim() > 1 else None, inputs)
     twice = tree_map(

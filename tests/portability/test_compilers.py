@@ -86,7 +86,7 @@ def serving(name, isa):
 
 @each([ARM, *X86])
 @pytest.mark.parametrize("kem", SMALLEST, indirect=True)
-def test_the_known_answer_of_every_family(name, kem):
+def test_every_family_gives_its_known_answer(name, kem):
     records, keygen_seeds, seeds = nist_seeds(kem, 1)
     for isa in instruction_sets(name):
         with serving(name, isa) as host:

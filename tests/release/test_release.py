@@ -68,7 +68,7 @@ def test_every_name_keeps_its_parameters(promised):
 
 
 @pytest.mark.parametrize("kind", ["schemas", "flags", "schemes"])
-def test_nothing_is_missing(promised, kind):
+def test_no_released_schema_flag_or_scheme_is_missing(promised, kind):
     assert set(promised[kind]) - set(record.surface()[kind]) == set()
 
 
@@ -78,7 +78,7 @@ def test_every_op_keeps_its_methods(promised):
         assert set(old) <= set(methods[op]), op
 
 
-def test_pickles(release, keys):
+def test_released_pickles_still_load(release, keys):
     stored = pickle.loads((release / "objects.pickle").read_bytes())
     _, seed = record.seeds()
     assert stored["kem"] == stored["keys"].kem == stored["public"].kem == KEM
@@ -91,19 +91,19 @@ def test_pickles(release, keys):
     assert "Alice" in str(stored["tuning"])
 
 
-def test_saved_results(release, keys):
+def test_released_results_still_load_with_weights_only(release, keys):
     saved = torch.load(release / "results.pt", weights_only=True)
     assert [*map(type, saved)] == [torchpqc.KeyPair, torchpqc.Encapsulation]
     assert all(map(torch.equal, saved[0], keys))
     assert torch.equal(KEM.decapsulate(keys[1], saved[1].ciphertext), saved[1].shared_secret)
 
 
-def test_key_files(release, keys):
+def test_released_key_files_still_load(release, keys):
     assert torch.equal(keyfiles.load_public_keys(release / "public.pem").public_key, keys[0])
     assert torch.equal(keyfiles.load_secret_keys(release / "secret.der").secret_key, keys[1])
 
 
-def test_an_exported_program(release):
+def test_a_released_exported_program_still_runs(release):
     if torch.__version__ < (release / "torch-version").read_text().strip():
         pytest.skip("torch does not load programs that a later torch exported")
     module = torch.export.load(release / "program.pt2").module()

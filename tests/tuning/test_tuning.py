@@ -257,7 +257,7 @@ def test_ctrl_c_keeps_what_was_finished(model, monkeypatch, capsys):
     assert [entry.operation for entry in tuning_file.read()] == ["keygen", "encapsulate"]
 
 
-def test_the_command(model, capsys):
+def test_the_command_prints_its_report_and_follows_its_flags(model, capsys):
     main(["tune", "--device", "cpu", "--no-save", "--scheme", "saber", "--scheme", "sable"])
     assert capsys.readouterr().out.count("Alice") == 2
     assert not tuning_file.path().parent.exists()
@@ -270,7 +270,7 @@ def test_the_command(model, capsys):
     assert "--seconds: expected a finite number" in capsys.readouterr().err
 
 
-def test_the_progress_bar(model, capsys):
+def test_a_progress_bar_is_shown_when_asked_for(model, capsys):
     for progress in (None, True):
         tune(progress=progress, seconds=1e308)
         assert ("ML-KEM-512, keygen" in capsys.readouterr().err) == bool(progress)
@@ -295,7 +295,7 @@ def test_the_progress_bar(model, capsys):
         ({"triton": "no"}, TypeError, "triton: expected True or False"),
     ],
 )
-def test_wrong_arguments(model, options, error, message):
+def test_wrong_arguments_are_refused_and_nothing_is_saved(model, options, error, message):
     with pytest.raises(error, match=message):
         tune(**options)
     assert not tuning_file.path().exists()
