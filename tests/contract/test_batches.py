@@ -188,6 +188,16 @@ def test_each_gpus_budget_follows_its_own_memory():
             assert list(map(chunks.scratch_budget, plans)) == [budget, budget, budget // 4]
 
 
+@pytest.mark.parametrize("keys", [(1,), (40_000,)], ids=["one key", "own keys"])
+@pytest.mark.parametrize(("fitting", "rows"), [(1000, 1000), (1280, 1280), (3839, 2560)])
+def test_a_gpus_chunks_are_whole_waves_if_one_fits(keys, fitting, rows):
+    card = mock.Mock(multi_processor_count=10)
+    plan = mock.Mock(on_gpu=True, device=card, key_bytes=0, row_bytes=8)
+    with mock.patch.object(torch.cuda, "get_device_properties", lambda card: card):
+        slices = [index[0] for index, *_ in chunks._chunks(plan, (40_000,), keys, 8 * fitting)]
+    assert slices == [slice(at, min(at + rows, 40_000)) for at in range(0, 40_000, rows)]
+
+
 @pytest.mark.usefixtures("stepwise")
 def test_a_large_shared_key_leaves_room_for_its_rows():
     kem = torchpqc.kem("FrodoKEM-1344-AES")

@@ -24,6 +24,13 @@ def _gpu_limit(device: torch.device) -> int:
     return min(total // 8, 1920 << 20)
 
 
+@functools.cache
+def _wave(device: torch.device) -> int:
+    """The rows that give one warp to each of a GPU's schedulers, at a thread for each row."""
+    multiprocessors: int = torch.cuda.get_device_properties(device).multi_processor_count
+    return 4 * 32 * multiprocessors
+
+
 def scratch_budget(plan: Plan, key_bytes: int = 0, row_bytes: int = 0) -> int:
     """Bytes of scratch for one call, short of the promised 2 GiB and 256 MiB by a margin.
 
@@ -63,10 +70,17 @@ def _chunks(
 
     It takes as many keys as fit with all of their rows. If not even one does, it cuts its rows too.
     """
+
+    def limit(fitting: int, rows_in_each: int = 1) -> int:
+        """Whole waves, since a long hash takes as long as its busiest scheduler."""
+        most = min(fitting, _MAX_CHUNK_ROWS // rows_in_each)
+        wave = _wave(plan.device) if plan.on_gpu and rows_in_each == 1 else 1
+        return most - most % wave or most
+
     under_key = tuple(size if own == 1 else 1 for size, own in zip(batch, keys, strict=True))
     rows, row_bytes = math.prod(under_key), plan.row_bytes or 1
-    row_pieces = pieces(under_key, min((room - plan.key_bytes) // row_bytes, _MAX_CHUNK_ROWS))
-    key_limit = min(room // (plan.key_bytes + rows * row_bytes), _MAX_CHUNK_ROWS // rows)
+    row_pieces = pieces(under_key, limit((room - plan.key_bytes) // row_bytes))
+    key_limit = limit(room // (plan.key_bytes + rows * row_bytes), rows)
     for key_piece in pieces(keys, key_limit):
         for turn, row_piece in enumerate(row_pieces):
             both = zip(keys, key_piece, row_piece, strict=True)
