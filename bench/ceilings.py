@@ -83,6 +83,10 @@ def demands(
             yield "Keccak", rows * math.ceil(length / 136)
         case "sample_uniform", _:
             yield "Keccak", 3 * rows
+        case "kpke_keygen", {"k": k}:  # At rank 2, a stream for eta1 takes two blocks.
+            yield "Keccak", rows * 2 * k * (2 if k == 2 else 1)
+        case "kpke_encrypt" | "kpke_reencrypt", {"k": k}:
+            yield "Keccak", rows * (k * (2 if k == 2 else 1) + k + 1)
         case "sample_weight_pair", {"weight": weight}:
             yield "Keccak", rows * 3 * weight / 136
         case "sample_error", {"n": n, "weight": weight, "attempts": 0}:

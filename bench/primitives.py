@@ -38,8 +38,9 @@ SIZES = {
         Case("is_reduced", u8(1152)),
         Case("sample_uniform", u8(32), 3),
         Case("sample_binomial", u8(128), 2),
-        Case("kpke_keygen", i16(3, 3, 256), u8(6, 128), 3),
-        Case("kpke_encrypt", i16(3, 3, 256), u8(1152), u8(32), u8(3, 128), u8(4, 128), 3),
+        Case("kpke_keygen", i16(3, 3, 256), u8(32), 3),
+        Case("kpke_encrypt", i16(3, 3, 256), u8(1152), u8(32), u8(32), 3),
+        Case("kpke_reencrypt", u8(1088), *[u8(32)] * 2, i16(3, 3, 256), u8(1152), *[u8(32)] * 2, 3),
         Case("kpke_decrypt", u8(1152), u8(1088), 3),
     ],
     "NewHope-1024": [
@@ -70,6 +71,7 @@ SIZES = {
         Case("round_bits", _POLY, 13, 10, offset=4),
         Case("saber_keygen", u8(3744), u8(768), 3),
         Case("saber_encrypt", u8(3744), u8(960), u8(32), u8(768), 3),
+        Case("saber_reencrypt", u8(1088), u8(32), u8(32), u8(3744), u8(960), u8(32), u8(768), 3),
         Case("saber_decrypt", u8(1248), u8(1088), 3),
     ],
     "HQC-1": [

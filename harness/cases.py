@@ -105,6 +105,11 @@ class Case:
             inputs[2] = getattr(ops, self.op.replace("_open", "_seal"))(
                 key, nonce, sealed[..., 16:], *rest
             )
+        if self.op.endswith("_reencrypt"):  # Random rows would all be rejected.
+            encrypt = _named(ops, self.op.replace("_reencrypt", "_encrypt"))
+            with ops.use_method("native"):  # The caller's method may need a GPU.
+                valid = encrypt(*inputs[3:], *self.params, **self.kwargs)
+            inputs[0] = torch.where(inputs[0][..., :1] < 128, valid, inputs[0])
         return [tensor.to(device) for tensor in inputs]
 
     @property

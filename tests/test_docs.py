@@ -141,8 +141,6 @@ def docstring_faults(value, implied=()):
 def test_public_docstrings_give_every_parameter_and_the_result():
     faults = {}
     for name, value in public_objects():
-        if value.__module__ == "torchpqc.reference.rings":  # These have no docstrings.
-            continue
         # Every op takes these two, which the docstring of torchpqc.ops describes once.
         is_op = value.__module__.startswith("torchpqc.ops.")
         faults[name] = docstring_faults(value, ("method", "out") if is_op else ())

@@ -53,7 +53,7 @@ def test_a_back_end_that_differs_shows(capsys, monkeypatch):
 
     def faulty(kernel, outputs, *rest):
         unusable = launch(kernel, outputs, *rest)
-        if kernel == "select_if_equal" and rest[-1] == "portable":
+        if kernel == "kpke_reencrypt" and rest[-1] == "portable":
             outputs[0][-1] ^= 1
         return unusable
 
@@ -100,7 +100,7 @@ def test_a_write_past_an_operand_shows(capsys, monkeypatch):
     assert fails("calls", capsys, scale="0.1")
 
 
-@pytest.mark.parametrize("size", [64, 192], ids=["a seed", "noise"])
+@pytest.mark.parametrize("size", [64, 32], ids=["a seed", "a message"])
 def test_scratch_that_is_not_wiped_shows(capsys, device, monkeypatch, size):
     empty = Trace.empty
 

@@ -1,23 +1,7 @@
 #include "bytes/kernels.h"
-#include "common/secret.h"
-#include "common/simd.h"
+#include "bytes/simd.h"
 
 namespace torchpqc {
-namespace {
-
-// All ones if the strings are equal, else zero.
-uint32_t mask_if_equal(const uint8_t* a, const uint8_t* b, int bytes) {
-  U32 lanes{};
-  uint32_t difference = 0;
-  int at = 0;
-  for (; at + kVectorBytes <= bytes; at += kVectorBytes)
-    lanes |= load<U32>(a + at) ^ load<U32>(b + at);
-  for (; at < bytes; ++at) difference |= a[at] ^ b[at];
-  for (int i = 0; i < kLanes<U32>; ++i) difference |= lanes[i];
-  return mask_if_zero(difference);
-}
-
-}  // namespace
 
 template <>
 void Concat::cpu<kIsa>(Range range) const {
@@ -39,9 +23,7 @@ template <>
 void SelectIfEqual::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     const uint8_t mask = mask_if_equal(a[row], b[row], compared_bytes);
-    const uint8_t *yes = value[row], *no = otherwise[row];
-    uint8_t* to = out[row];
-    for (int i = 0, n = selected_bytes; i < n; ++i) to[i] = (yes[i] & mask) | (no[i] & ~mask);
+    select(mask, out[row], value[row], otherwise[row], selected_bytes);
   }
 }
 

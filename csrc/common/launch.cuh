@@ -98,11 +98,11 @@ TORCHPQC_DEVICE uint32_t row_of_thread(const Batch& batch, int shift = 0) {
   return row < batch.rows ? row : batch.rows - 1;
 }
 
-// The row of a warp in a block of kBlock threads, which may be past the end of the batch. The
-// shuffle shows the compiler that all lanes agree, so that they share the work on addresses.
-TORCHPQC_DEVICE uint32_t row_of_warp() {
-  return blockIdx.x * (kBlock / kWarp) + __shfl_sync(kWholeWarp, threadIdx.x / kWarp, 0);
-}
+// The shuffle shows the compiler that all lanes agree, so that they share the work on addresses.
+TORCHPQC_DEVICE uint32_t warp_in_block() { return __shfl_sync(kWholeWarp, threadIdx.x / kWarp, 0); }
+
+// The row of a warp in a block of kBlock threads, which may be past the end of the batch.
+TORCHPQC_DEVICE uint32_t row_of_warp() { return blockIdx.x * (kBlock / kWarp) + warp_in_block(); }
 
 // The OR of x over each group of 2^shift neighbouring lanes.
 TORCHPQC_DEVICE uint32_t or_lanes(uint32_t x, int shift) {

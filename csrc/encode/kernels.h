@@ -12,6 +12,14 @@ constexpr int kMaxCompressedBits = 11;
 // The bytes of a polynomial at `bits` bits a coefficient.
 TORCHPQC_SHARED constexpr int packed_bytes(int bits) { return kN / 8 * bits; }
 
+// What follows a re-encryption, in place of storing it: `out` gets `value` if the result equals
+// `ciphertext`, and else `otherwise`. The outcome of the comparison never reaches memory.
+struct Selection {
+  static constexpr int kBytes = 32;
+  Rows<uint8_t> out;
+  Rows<const uint8_t> ciphertext, value, otherwise;
+};
+
 // The low `bits` bits of each coefficient, as one little-endian stream.
 struct Pack : Batch {
   Rows<uint8_t> out;

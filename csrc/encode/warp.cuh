@@ -16,15 +16,23 @@ TORCHPQC_DEVICE Poly signed_bits(const Poly& f) {
   return map([](uint32_t x) { return int32_t(x << (32 - D)) >> (32 - D); }, f);
 }
 
+TORCHPQC_DEVICE Poly as_int16(const Fields<16, 8>& pairs) {
+  Poly f;
+  unrolled<4>([&](int i) {
+    f.c[2 * i] = int16_t(pairs.word[i]), f.c[2 * i + 1] = int32_t(pairs.word[i]) >> 16;
+  });
+  return f;
+}
+
 // A warp's row of the batch, and its tile of shared memory. Whoever writes the tile calls
 // __syncwarp before it is read, and again before returning.
 template <int TileWords = packed_bytes(kMaxPackedBits) / 4>
 struct Warp {
-  const uint32_t row = row_of_warp();
+  const uint32_t row;
   const int lane = threadIdx.x % kWarp;
   uint32_t* tile;
 
-  TORCHPQC_DEVICE Warp() {
+  TORCHPQC_DEVICE explicit Warp(uint32_t row = row_of_warp()) : row(row) {
     __shared__ uint4 tiles[kBlock / kWarp][TileWords / 4];
     tile = reinterpret_cast<uint32_t*>(tiles[threadIdx.x / kWarp]);
   }
@@ -90,14 +98,7 @@ struct Warp {
     }
   }
 
-  TORCHPQC_DEVICE Poly load(const int16_t* from) const {
-    const Fields<16, 8> pairs = fields<16>(from);
-    Poly f;
-    unrolled<4>([&](int i) {
-      f.c[2 * i] = int16_t(pairs.word[i]), f.c[2 * i + 1] = int32_t(pairs.word[i]) >> 16;
-    });
-    return f;
-  }
+  TORCHPQC_DEVICE Poly load(const int16_t* from) const { return as_int16(fields<16>(from)); }
 
   TORCHPQC_DEVICE void store(int16_t* to, const Poly& f) const { pack<16>(to, low_bits<16>(f)); }
 };

@@ -1,3 +1,4 @@
+#include "encode/selection.h"
 #include "kpke/kernels.h"
 #include "runtime/call.h"
 
@@ -20,17 +21,26 @@ const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
   call.output(k.t, {p.vector_bytes()});
   call.output(k.s, {p.vector_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
-  call.input(k.noise, {2 * p.k, packed_bytes(2 * p.eta1)});
+  call.input(k.seed, {kNoiseSeedBytes});
 });
 
-const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k) {
-  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
-  call.output(k.ciphertext, {p.ciphertext_bytes()});
+void take_inputs(Call& call, KpkeEncryption& k, KpkeParams p) {
   call.input(k.matrix, {p.k, p.k, kN});
   call.input(k.t, {p.vector_bytes()});
   call.input(k.message, {packed_bytes(1)});
-  call.input(k.y, {p.k, packed_bytes(2 * p.eta1)});
-  call.input(k.e, {p.k + 1, packed_bytes(2 * p.eta2)});
+  call.input(k.seed, {kNoiseSeedBytes});
+}
+
+const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k) {
+  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
+  call.output(k.result, {p.ciphertext_bytes()});
+  take_inputs(call, k, p);
+});
+
+const Binding<KpkeReencrypt> reencrypt("kpke_reencrypt", [](Call& call, KpkeReencrypt& k) {
+  const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
+  bind(call, k.result, p.ciphertext_bytes());
+  take_inputs(call, k, p);
 });
 
 const Binding<KpkeDecrypt> decrypt("kpke_decrypt", [](Call& call, KpkeDecrypt& k) {

@@ -1,25 +1,14 @@
-// K-PKE's key generation, encryption and decryption (FIPS 203, Algorithms 13 to 15), without their
-// hashing. A warp takes one batch row, and keeps its polynomials in registers with eight
-// neighbouring coefficients in each lane. poly/ntt.cuh and encode/modular.cuh state the range that
-// each step takes and gives.
+// K-PKE's key generation, encryption and decryption (FIPS 203, Algorithms 13 to 15), given the
+// matrix. A warp takes one batch row at a time, and keeps its polynomials in registers with eight
+// neighbouring coefficients in each lane. noise.cuh says where the noise comes from. poly/ntt.cuh
+// and encode/modular.cuh state the range that each step takes and gives.
+#include "encode/ciphertext.cuh"
 #include "kpke/kernels.h"
+#include "kpke/noise.cuh"
 #include "poly/ntt.cuh"
-#include "sample/binomial.cuh"
 
 namespace torchpqc {
 namespace {
-
-// Polynomial i of a vector of noise.
-template <int Eta>
-TORCHPQC_DEVICE Poly noise(const Warp<>& warp, const uint8_t* bytes, int i) {
-  return binomial(warp.fields<2 * Eta>(bytes + i * packed_bytes(2 * Eta)));
-}
-
-// The same in a form that the NTT takes.
-template <int Eta>
-TORCHPQC_DEVICE Poly positive_noise(const Warp<>& warp, const uint8_t* bytes, int i) {
-  return map([](int32_t x) { return x + kQ; }, noise<Eta>(warp, bytes, i));
-}
 
 // The sum of a(j) b[j]. In: |a| <= 2^15 and |b| < q + 16. Out: |result| < 0.9 * 10^9.
 template <int K, class A>
@@ -30,59 +19,88 @@ TORCHPQC_DEVICE Poly dot(const Warp<>& warp, A a, const Poly (&b)[K]) {
   return sum.total(warp.lane);
 }
 
-// The kernels write last, so that the compiler may read as early as it likes.
+// One row of a matrix in memory, as this lane reads it. Reading it a turn early hides the wait.
 template <int K>
-__global__ void __launch_bounds__(kBlock, 4) kpke_keygen(const KpkeKeygen k) {
-  constexpr KpkeParams p(K);
-  const Warp warp;
-  if (warp.row >= k.rows) return;
-  warp.prefetch<K * K * packed_bytes(16)>(k.matrix);
-  warp.prefetch<2 * K * packed_bytes(2 * p.eta1)>(k.noise);
-  const uint8_t* bytes = k.noise[warp.row];
-  const int16_t* matrix = k.matrix[warp.row];
-  const Transform ntt(warp.lane);
-  Poly s[K], t[K];
-#pragma unroll
-  for (int j = 0; j < K; ++j) s[j] = canonical(ntt(positive_noise<p.eta1>(warp, bytes, j)));
-#pragma unroll
-  for (int i = 0; i < K; ++i) {
-    const Poly as = dot(warp, [&](int j) { return warp.load(matrix + (i * K + j) * kN); }, s);
-    t[i] = canonical(as + ntt(positive_noise<p.eta1>(warp, bytes, K + i)));
+struct MatrixRow {
+  Fields<16, 8> entry[K];
+
+  TORCHPQC_DEVICE MatrixRow(const Warp<>& warp, const int16_t* matrix, int i) {
+    unrolled<K>([&](int j) { entry[j] = warp.fields<16>(matrix + (i * K + j) * kN); });
   }
-#pragma unroll
-  for (int i = 0; i < K; ++i) {
-    warp.pack<12>(k.s[warp.row] + i * packed_bytes(12), s[i]);
-    warp.pack<12>(k.t[warp.row] + i * packed_bytes(12), t[i]);
-  }
-}
+
+  TORCHPQC_DEVICE Poly operator()(int j) const { return as_int16(entry[j]); }
+};
 
 template <int K>
-__global__ void __launch_bounds__(kBlock) kpke_encrypt(const KpkeEncrypt k) {
-  constexpr KpkeParams p(K);
-  const Warp warp;
-  if (warp.row >= k.rows) return;
-  warp.prefetch<K * K * packed_bytes(16)>(k.matrix);
-  warp.prefetch<p.vector_bytes()>(k.t);
-  warp.prefetch<(K + 1) * packed_bytes(2 * p.eta2)>(k.e);
-  const uint8_t *y_bytes = k.y[warp.row], *e = k.e[warp.row], *t = k.t[warp.row];
-  const int16_t* matrix = k.matrix[warp.row];
-  const Transform ntt(warp.lane);
-  Poly y[K], u[K];
+__global__ void __launch_bounds__(kBlock, 4) kpke_keygen(const InBlocks<KpkeKeygen> k) {
+  using RowNoise = Noise<keygen_noise(K)>;
+  const auto prefetch = [&](const Warp<>& warp) {
+    warp.prefetch<K * K * packed_bytes(16)>(k.matrix);
+  };
+  RowNoise::for_each_row(k, prefetch, [&](const Warp<>& warp, RowNoise noise) {
+    const int16_t* matrix = k.matrix[warp.row];
+    const Transform ntt(warp.lane);
+    const auto noise_hat = [&](int i) {
+      return ntt(noise.template positive_poly<KpkeParams(K).eta1>(warp, i));
+    };
+    MatrixRow<K> a(warp, matrix, 0);
+    Poly s[K];
 #pragma unroll
-  for (int j = 0; j < K; ++j) y[j] = reduced(ntt(positive_noise<p.eta1>(warp, y_bytes, j)));
-  const InverseTransform intt(warp.lane);
+    for (int j = 0; j < K; ++j) {
+      s[j] = canonical(noise_hat(j));
+      warp.pack<12>(k.s[warp.row] + j * packed_bytes(12), s[j]);
+    }
+#pragma unroll 1
+    for (int i = 0; i < K; ++i) {
+      const Poly as = dot(warp, a, s);
+      if (i + 1 < K) a = MatrixRow<K>(warp, matrix, i + 1);
+      warp.pack<12>(k.t[warp.row] + i * packed_bytes(12), canonical(as + noise_hat(K + i)));
+    }
+  });
+}
+
+// Kernel is KpkeEncrypt or KpkeReencrypt.
+template <int K, class Kernel>
+__global__ void __launch_bounds__(kBlock, 4)
+    kpke_encrypt(const __grid_constant__ InBlocks<Kernel> k) {
+  using RowNoise = Noise<encrypt_noise(K)>;
+  const auto prefetch = [&](const Warp<>& warp) {
+    warp.prefetch<K * K * packed_bytes(16)>(k.matrix);
+    warp.prefetch<KpkeParams(K).vector_bytes()>(k.t);
+    if constexpr (std::is_same_v<Kernel, KpkeReencrypt>) {
+      warp.prefetch<KpkeParams(K).ciphertext_bytes()>(k.result.ciphertext);
+    }
+  };
+  RowNoise::for_each_row(k, prefetch, [&](const Warp<>& warp, RowNoise noise) {
+    constexpr KpkeParams p(K);
+    const uint8_t* t = k.t[warp.row];
+    const int16_t* matrix = k.matrix[warp.row];
+    const Transform ntt(warp.lane);
+    Poly y[K];
 #pragma unroll
-  for (int i = 0; i < K; ++i) {
-    const Poly ay = dot(warp, [&](int j) { return warp.load(matrix + (i * K + j) * kN); }, y);
-    u[i] = compress<p.du>(intt(ay) + noise<p.eta2>(warp, e, i));
-  }
-  const Poly ty = dot(warp, [&](int j) { return warp.unpack<12>(t + j * packed_bytes(12)); }, y);
-  const Poly mu = decompress<1>(warp.unpack<1>(k.message[warp.row]));
-  const Poly v = compress<p.dv>(intt(ty) + noise<p.eta2>(warp, e, K) + mu);
-  uint8_t* c = k.ciphertext[warp.row];
-#pragma unroll
-  for (int i = 0; i < K; ++i) warp.pack<p.du>(c + i * packed_bytes(p.du), u[i]);
-  warp.pack<p.dv>(c + p.u_bytes(), v);
+    for (int j = 0; j < K; ++j) y[j] = reduced(ntt(noise.template positive_poly<p.eta1>(warp, j)));
+    const Poly ty = dot(warp, [&](int j) { return warp.unpack<12>(t + j * packed_bytes(12)); }, y);
+    MatrixRow<K> a(warp, matrix, 0);
+    const InverseTransform intt(warp.lane);
+    const auto e = [&](int i) { return noise.template poly<KpkeParams(K).eta2>(warp, K + i); };
+    const Poly mu = decompress<1>(warp.unpack<1>(k.message[warp.row]));
+    Destination<decltype(k.result)> c(warp, k.result);
+    c.template put<p.dv>(warp, p.u_bytes(), compress<p.dv>(intt(ty) + e(K) + mu));
+#pragma unroll 1
+    for (int i = 0; i < K; ++i) {
+      const Poly ay = dot(warp, a, y);
+      if (i + 1 < K) a = MatrixRow<K>(warp, matrix, i + 1);
+      c.template put<p.du>(warp, i * packed_bytes(p.du), compress<p.du>(intt(ay) + e(i)));
+    }
+    c.finish(warp);
+  });
+}
+
+template <class Kernel>
+void launch_encryption(const Kernel& k, Stream stream) {
+  with_constant<kMinRank, kMaxRank>(k.k, [&](auto rank) {
+    Noise<encrypt_noise(rank.value)>::launch(kpke_encrypt<rank.value, Kernel>, k, stream);
+  });
 }
 
 template <int K>
@@ -106,14 +124,13 @@ __global__ void __launch_bounds__(kBlock, 4) kpke_decrypt(const KpkeDecrypt k) {
 }  // namespace
 
 void KpkeKeygen::cuda(Stream stream) const {
-  with_constant<kMinRank, kMaxRank>(
-      k, [&](auto rank) { launch(kpke_keygen<rank.value>, *this, stream, kWarpPerRow); });
+  with_constant<kMinRank, kMaxRank>(k, [&](auto rank) {
+    Noise<keygen_noise(rank.value)>::launch(kpke_keygen<rank.value>, *this, stream);
+  });
 }
 
-void KpkeEncrypt::cuda(Stream stream) const {
-  with_constant<kMinRank, kMaxRank>(
-      k, [&](auto rank) { launch(kpke_encrypt<rank.value>, *this, stream, kWarpPerRow); });
-}
+void KpkeEncrypt::cuda(Stream stream) const { launch_encryption(*this, stream); }
+void KpkeReencrypt::cuda(Stream stream) const { launch_encryption(*this, stream); }
 
 void KpkeDecrypt::cuda(Stream stream) const {
   with_constant<kMinRank, kMaxRank>(

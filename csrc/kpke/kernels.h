@@ -1,5 +1,5 @@
-// The polynomial arithmetic of K-PKE (FIPS 203, 5), fused so that no secret polynomial reaches
-// memory. Noise arrives as the bytes that SamplePolyCBD reads; hashing happens elsewhere.
+// K-PKE (FIPS 203, 5) from its matrix on, fused so that no noise and no secret polynomial reaches
+// memory. Polynomial i of the noise is SamplePolyCBD(PRF(seed, i)).
 #pragma once
 
 #include "encode/kernels.h"
@@ -18,24 +18,48 @@ struct KpkeParams {
 };
 
 constexpr int kMinRank = 2, kMaxRank = 4;
+constexpr int kNoiseSeedBytes = 32;
+
+// How much of the PRF a row needs: `polys` streams, of which the first `wide` are for eta1 and the
+// others for eta2.
+struct NoiseShape {
+  int polys, wide, wide_bytes, narrow_bytes;
+
+  TORCHPQC_SHARED constexpr NoiseShape(KpkeParams p, int polys, int wide)
+      : polys(polys),
+        wide(wide),
+        wide_bytes(packed_bytes(2 * p.eta1)),
+        narrow_bytes(packed_bytes(2 * p.eta2)) {}
+};
+
+// s, and then e.
+TORCHPQC_SHARED constexpr NoiseShape keygen_noise(int k) { return {KpkeParams(k), 2 * k, 2 * k}; }
+// y, then e1, and then e2.
+TORCHPQC_SHARED constexpr NoiseShape encrypt_noise(int k) { return {KpkeParams(k), 2 * k + 1, k}; }
 
 // s = NTT(noise[:k]) and t = A s + NTT(noise[k:]), both packed.
 struct KpkeKeygen : Batch {
   Rows<uint8_t> t, s;
   Rows<const int16_t> matrix;  // [k, k, 256]
-  Rows<const uint8_t> noise;   // [2k, 64 eta1]
+  Rows<const uint8_t> seed;
   int k;
   TORCHPQC_BACKENDS
 };
 
-// u = INTT(matrix NTT(y)) + e[:k] and v = INTT(t NTT(y)) + e[k] + message, compressed and packed.
-struct KpkeEncrypt : Batch {
-  Rows<uint8_t> ciphertext;
+// u = INTT(matrix NTT(y)) + e1 and v = INTT(t NTT(y)) + e2 + message, compressed and packed.
+struct KpkeEncryption : Batch {
   Rows<const int16_t> matrix;  // [k, k, 256], the transpose of A.
-  Rows<const uint8_t> t, message;
-  Rows<const uint8_t> y;  // [k, 64 eta1]
-  Rows<const uint8_t> e;  // [k + 1, 64 eta2]
+  Rows<const uint8_t> t, message, seed;
   int k;
+};
+
+struct KpkeEncrypt : KpkeEncryption {
+  Rows<uint8_t> result;
+  TORCHPQC_BACKENDS
+};
+
+struct KpkeReencrypt : KpkeEncryption {
+  Selection result;
   TORCHPQC_BACKENDS
 };
 

@@ -1,3 +1,4 @@
+#include "encode/selection.h"
 #include "runtime/call.h"
 #include "saber/kernels.h"
 
@@ -29,13 +30,23 @@ const Binding<SaberKeygen> keygen("saber_keygen", [](Call& call, SaberKeygen& k)
   call.input(k.noise, {p.vector_bytes(p.mu)});
 });
 
-const Binding<SaberEncrypt> encrypt("saber_encrypt", [](Call& call, SaberEncrypt& k) {
-  const SaberParams p = take_set(call, k.set);
-  call.output(k.ciphertext, {p.ciphertext_bytes()});
+void take_inputs(Call& call, SaberEncryption& k, SaberParams p) {
   call.input(k.matrix, {p.matrix_bytes()});
   call.input(k.b, {p.vector_bytes(p.ep)});
   call.input(k.message, {packed_bytes(1)});
   call.input(k.noise, {p.vector_bytes(p.mu)});
+}
+
+const Binding<SaberEncrypt> encrypt("saber_encrypt", [](Call& call, SaberEncrypt& k) {
+  const SaberParams p = take_set(call, k.set);
+  call.output(k.result, {p.ciphertext_bytes()});
+  take_inputs(call, k, p);
+});
+
+const Binding<SaberReencrypt> reencrypt("saber_reencrypt", [](Call& call, SaberReencrypt& k) {
+  const SaberParams p = take_set(call, k.set);
+  bind(call, k.result, p.ciphertext_bytes());
+  take_inputs(call, k, p);
 });
 
 const Binding<SaberDecrypt> decrypt("saber_decrypt", [](Call& call, SaberDecrypt& k) {

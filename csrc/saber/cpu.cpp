@@ -1,3 +1,6 @@
+#include <concepts>
+
+#include "encode/ciphertext.h"
 #include "saber/kernels.h"
 #include "sample/simd.h"
 #include "toeplitz/simd.h"
@@ -41,12 +44,17 @@ void run(const SaberKeygen& k, uint32_t row) {
 }
 
 template <SaberParams P>
-void run(const SaberEncrypt& k, uint32_t row) {
+void encrypt(const SaberEncryption& k, uint32_t row, uint8_t* c) {
   const auto y = Secret<P>::sampled(k.noise[row]);
-  y.round_product(k.ciphertext[row], k.matrix[row], false);
+  y.round_product(c, k.matrix[row], false);
   const Poly by = y.template dot<P.ep>(k.b[row]), m = unpack<1>(k.message[row]);
-  pack<P.et>(k.ciphertext[row] + P.vector_bytes(P.ep),
+  pack<P.et>(c + P.vector_bytes(P.ep),
              affine(by, -(1 << (P.ep - 1)), m, P.h1(), P.ep, P.ep - P.et));
+}
+
+template <SaberParams P, std::derived_from<SaberEncryption> Kernel>
+void run(const Kernel& k, uint32_t row) {
+  deliver<P.ciphertext_bytes()>(k.result, row, [&](uint8_t* c) { encrypt<P>(k, row, c); });
 }
 
 template <SaberParams P>
@@ -75,6 +83,11 @@ void SaberKeygen::cpu<kIsa>(Range range) const {
 
 template <>
 void SaberEncrypt::cpu<kIsa>(Range range) const {
+  run_rows(*this, range);
+}
+
+template <>
+void SaberReencrypt::cpu<kIsa>(Range range) const {
   run_rows(*this, range);
 }
 

@@ -15,7 +15,9 @@ struct SaberParams {
   TORCHPQC_SHARED constexpr int vector_bytes(int bits) const { return l * packed_bytes(bits); }
   TORCHPQC_SHARED constexpr int entry(int i, int j) const { return (i * l + j) * packed_bytes(eq); }
   TORCHPQC_SHARED constexpr int matrix_bytes() const { return l * vector_bytes(eq); }
-  constexpr int ciphertext_bytes() const { return vector_bytes(ep) + packed_bytes(et); }
+  TORCHPQC_SHARED constexpr int ciphertext_bytes() const {
+    return vector_bytes(ep) + packed_bytes(et);
+  }
 };
 
 constexpr SaberParams kSaberSets[] = {
@@ -38,10 +40,18 @@ struct SaberKeygen : Batch {
 };
 
 // y from the noise, u = round(matrix y), and v from b y and the message.
-struct SaberEncrypt : Batch {
-  Rows<uint8_t> ciphertext;
+struct SaberEncryption : Batch {
   Rows<const uint8_t> matrix, b, message, noise;
   int set;
+};
+
+struct SaberEncrypt : SaberEncryption {
+  Rows<uint8_t> result;
+  TORCHPQC_BACKENDS
+};
+
+struct SaberReencrypt : SaberEncryption {
+  Selection result;
   TORCHPQC_BACKENDS
 };
 

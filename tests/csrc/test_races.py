@@ -31,6 +31,7 @@ OPS = {
     "frodo/cuda.cu": ["frodo_finish"],
     "gf2/cuda.cu": ["gf2_mul"],
     "gf2/parts.cuh": ["gf2_mul"],
+    "kpke/noise.cuh": ["kpke_keygen"],
     "matrix/invert.cuh": ["gf2_inverse"],
     "matrix/syndrome.cuh": ["syndrome"],
     "modular/ntt.cuh": ["ntt_mod"],
@@ -41,6 +42,7 @@ OPS = {
     "residues/cuda.cu": ["lwe_decrypt"],
     "sample/cuda.cu": [],
     "toeplitz/engines.cuh": ["tmvp"],
+    "toeplitz/products.cuh": ["saber_encrypt"],
     "weight/cuda.cu": ["sample_weight", "sample_weight_pair"],
 }
 

@@ -177,7 +177,7 @@ def test_one_bit_anywhere_in_a_long_row_counts(backend, size):
 
 
 @every_set
-def test_the_documented_failure_probability(kem):
+def test_the_failure_probability_is_as_documented(kem):
     pke = reference.kem(kem.name).hazmat
     (shown,) = re.findall(
         rf"\| `{kem.name}` \|.*\| \N{{MINUS SIGN}}([\d.]+) \|$", PAGE, re.MULTILINE

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import json
+from unittest import mock
 
 import pytest
 import torch
@@ -11,9 +12,10 @@ from kyber_py import kyber, ml_kem
 
 import torchpqc
 from torchpqc import InvalidInputError, from_bytes, reference, to_bytes
+from torchpqc._engine import jobs
 
 from ..support.backends import REAL
-from ..support.schemes import exchange
+from ..support.schemes import exchange, work_done
 from ..support.tools import vectors
 
 LEVELS = [512, 768, 1024]
@@ -109,7 +111,7 @@ ACCUMULATED = {
 
 @every_backend
 @every_level
-def test_accumulated_digests(backend, level):
+def test_10000_exchanges_give_the_accumulated_digest(backend, level):
     kem, draft = torchpqc.kem(f"ML-KEM-{level}"), torchpqc.kem(f"Kyber{level}")
     sizes = [64, 32, kem.ciphertext_bytes]
     stream = from_bytes(hashlib.shake_128().digest(10_000 * sum(sizes)), backend.device)
@@ -192,3 +194,21 @@ def test_exchanges_with_pqcrypto(device, level):
 def test_exchanges_with_kyber_py(device, level, module, prefix):
     peer, kem = getattr(module, f"{prefix}{level}"), torchpqc.kem(f"{prefix}{level}")
     exchange_both_ways(kem, device, peer.keygen, peer.encaps, peer.decaps)
+
+
+@every_level
+@pytest.mark.usefixtures("stepwise")
+def test_few_rows_and_many_reject_the_same_ciphertexts(level, device):
+    kem = torchpqc.kem(f"ML-KEM-{level}")
+    x = exchange(kem, 3, device=device)
+    ct = x.ciphertext.clone()
+    ct[1, -1] ^= 1
+    rows = zip(to_bytes(x.secret_key), to_bytes(ct), strict=True)
+    expected = [reference.kem(kem.name).decapsulate(*row) for row in rows]
+    for few in (False, True):
+        with mock.patch.object(jobs, "are_few", return_value=few):
+            for key in (x.secret_key, kem.prepare_secret_key(x.secret_key)):
+                assert to_bytes(kem.decapsulate(key, ct)) == expected
+            assert (
+                "select_if_equal" in work_done(lambda: kem.decapsulate(x.secret_key, ct))
+            ) == few

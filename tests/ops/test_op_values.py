@@ -121,6 +121,18 @@ def test_one_differing_bit_is_found_in_every_byte(backend, length):
     assert selected.tolist() == [otherwise.tolist()] * length + [value.tolist()]
 
 
+@on_every_backend("kpke_reencrypt", "saber_reencrypt")
+def test_a_reencryption_finds_one_differing_bit_in_every_byte(backend):
+    for case in [*BY_OP["kpke_reencrypt"], *BY_OP["saber_reencrypt"]]:
+        _, value, otherwise, *operands = case.inputs((), backend.device)
+        encrypt = getattr(ops.fused, case.op.replace("_reencrypt", "_encrypt"))
+        c = encrypt(*operands, *case.params, **case.kwargs)
+        bits = (1 << torch.arange(len(c)) % 8).to(c)
+        spoilt = (c ^ torch.diag(bits))[:: 101 if backend.slow else 1]
+        selected = case(torch.cat([spoilt, c[None]]), value, otherwise, *operands)
+        assert selected.tolist() == [otherwise.tolist()] * len(spoilt) + [value.tolist()], case
+
+
 @on_every_backend("ntt")
 def test_out_may_overlap_an_input(backend):
     f = POLY.random((41,), 0).to(backend.device)

@@ -26,7 +26,7 @@ class Case(cases.Case):
 
 
 POLY = i16(256)
-KPKE = {2: (192, 768), 3: (128, 1088), 4: (128, 1568)}  # k: bytes of noise for eta1, of ciphertext
+KPKE = {2: 768, 3: 1088, 4: 1568}  # The bytes of a ciphertext, by k.
 SABER = {  # Bytes of the matrix, the noise, b, s and the ciphertext.
     (sable, k): (32 * eq * k * k, 32 * mu * k, 32 * ep * k, 32 * es * k, 32 * (ep * k + et))
     for (sable, k), (eq, ep, et, mu, es) in reference.rings.SABER.items()
@@ -82,12 +82,17 @@ CASES = [
     Case("sample_uniform", u8(32), 2),
     Case("sample_uniform", u8(32), 3, transposed=True),
     *(Case("sample_binomial", u8(64 * eta), eta) for eta in range(1, 9)),
-    *(Case("kpke_keygen", i16(k, k, 256), u8(2 * k, n), k) for k, (n, _) in KPKE.items()),
     *(
-        Case("kpke_encrypt", i16(k, k, 256), u8(384 * k), u8(32), u8(k, n), u8(k + 1, 128), k)
-        for k, (n, _) in KPKE.items()
+        case
+        for k, size in KPKE.items()
+        for key in [(i16(k, k, 256), u8(384 * k))]
+        for case in (
+            Case("kpke_keygen", i16(k, k, 256), u8(32), k),
+            Case("kpke_encrypt", *key, u8(32), u8(32), k),
+            Case("kpke_reencrypt", u8(size), u8(32), u8(32), *key, u8(32), u8(32), k),
+            Case("kpke_decrypt", u8(384 * k), u8(size), k),
+        )
     ),
-    *(Case("kpke_decrypt", u8(384 * k), u8(size), k) for k, (_, size) in KPKE.items()),
     # A GPU has a kernel for each n, and tests/ops/test_modular.py tries the others.
     *(Case(op, i32(n), *ring) for op in ("ntt_mod", "intt_mod") for n, *ring in RINGS),
     *(Case("polymul_mod", i32(n), i32(n), q) for n, q, *_ in RINGS),
@@ -131,9 +136,11 @@ CASES = [
     *(
         case
         for (sable, k), (matrix, noise, b, s, c) in SABER.items()
+        for encryption in [(u8(matrix), u8(b), u8(32), u8(noise), k)]
         for case in (
             Case("saber_keygen", u8(matrix), u8(noise), k, sable=sable),
-            Case("saber_encrypt", u8(matrix), u8(b), u8(32), u8(noise), k, sable=sable),
+            Case("saber_encrypt", *encryption, sable=sable),
+            Case("saber_reencrypt", u8(c), u8(32), u8(32), *encryption, sable=sable),
             Case("saber_decrypt", u8(s), u8(c), k, sable=sable),
         )
     ),

@@ -19,11 +19,11 @@ _CASES = {
     "compilation_neither_merges_nor_replays_draws": (
         "cpu-reduce-overhead-(?!ML-KEM).*|cpu-None-(Kyber|LightSable|Frodo|LWE|Twin).*"
     ),
-    "accumulated_digests": "(768|1024)-cpu-(portable|composed)",
-    "the_documented_failure_probability": "LWE-(?!512|1024).*",
+    "10000_exchanges_give_the_accumulated_digest": "(768|1024)-cpu-(portable|composed)",
+    "the_failure_probability_is_as_documented": "LWE-(?!512|1024).*",
     "the_digest_of_(random_rows|points_near_zero_and_p)": "emulated-warp",
     "any_batch_in_any_layout": (
-        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod|sha3_256|shake.*|sample_uniform|kpke_[ke].*|tmvp)"
+        "cpu-triton-(gf2_mul_add|intt_mod|polymul_mod|sha3_256|shake.*|sample_uniform|kpke_[ker].*|tmvp)"
         "|cpu-portable-additive_fft.*|emulated-warp-x25519.*"
     ),
     "matches_the_reference": "cpu-triton-(gf2_mul_add|sample_uniform)",

@@ -36,11 +36,11 @@ def module_lattice(k, family, first, all):
     sizes = (384 * k + 32, 768 * k + 96, u + (160 if k == 4 else 128), 32)
     if family == "kyber":
         return Facts(
-            family, ("kpke_keygen", "prf"), sizes, "legacy", (32, 32), (u,), {}, first, all
+            family, ("kpke_keygen", "sha3_512"), sizes, "legacy", (32, 32), (u,), {}, first, all
         )
     spoilers = {"public_key": overflow_coefficient, "secret_key": change_stored_hash}
     return Facts(
-        family, ("kpke_keygen", "prf"), sizes, "standard", (64,), (u,), spoilers, first, all
+        family, ("kpke_keygen", "sha3_512"), sizes, "standard", (64,), (u,), spoilers, first, all
     )
 
 
@@ -56,7 +56,7 @@ def with_x25519(status, secret_key, shared_secret, seed, first, all):
     spoilers = {"public_key": overflow_coefficient, "ciphertext": zero_the_point}
     if secret_key > 32:
         spoilers["secret_key"] = change_hash_before_scalar
-    sizes, used = (1216, secret_key, 1120, shared_secret), ("kpke_keygen", "prf", "x25519")
+    sizes, used = (1216, secret_key, 1120, shared_secret), ("kpke_keygen", "sha3_512", "x25519")
     facts = Facts("hybrid", used, sizes, status, (seed,), (960, 1088), spoilers, first, all)
     return facts._replace(ignores_top_bit=shared_secret > 32)
 

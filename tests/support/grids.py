@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torchpqc import ops
 
-from .cases import Case, i8, i32, u8
+from .cases import Case, i8, i16, i32, u8
 from .host import FORWARD, Gpu
 
 TINY = Gpu(tiny=True)
@@ -35,6 +35,13 @@ LOOPS = {
         Loop(Case("mul_mod", i32(300), i32(300), 12289), [(2,), (1,)]),
         Loop(Case("pack_mod", i32(264), 12289, 3), [(2,)]),
         Loop(Case("sample_binomial_mod", u8(66), 12289, 1), [(2,)]),
+    ],
+    "kpke/noise.cuh": [  # Blocks that are full, and then one that is not.
+        Loop(
+            Case("kpke_encrypt", i16(3, 3, 256), u8(1152), u8(32), u8(32), 3),
+            [(1,), (1,), (40,), (40,)],
+        ),
+        Loop(Case("kpke_encrypt", i16(2, 2, 256), u8(768), u8(32), u8(32), 2), [(51,)] * 4),
     ],
     "matrix/syndrome.cuh": [
         Loop(Case("syndrome", u8(5, 130), u8(130), 1040), [(3, 1), (3, 400)]),

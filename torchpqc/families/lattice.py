@@ -27,6 +27,14 @@ class ModuleLattice(PkeScheme):
         self.secret_key_bytes = sum(self.secret_fields)
         self.ciphertext_bytes = ciphertext_bytes
 
+    @abstractmethod
+    def reencrypt(self, pk: Tensor) -> Step:
+        """Returns step(c, value, otherwise, m, r, out=None), which is the implicit rejection.
+
+        It gives `value` where m and r encrypt to c, and else `otherwise`. Which rows are rejected
+        is secret, so one op compares and selects.
+        """
+
     def complete_secret_key(self, sk: Tensor, pk: Tensor, z: Tensor) -> None:
         """Appends pk, H(pk) and z to s. The hash takes longest, and nothing has to follow it."""
         _, sk_pk, sk_h, sk_z = split(sk, *self.secret_fields)
@@ -56,11 +64,11 @@ class Round3(ModuleLattice):
 
     def decapsulate(self, sk: Tensor) -> Step:
         _, pk, h, z = split(sk, *self.secret_fields)
-        decrypt, encrypt = self.decrypt(sk), self.encrypt(pk)
+        decrypt, reencrypt = self.decrypt(sk), self.reencrypt(pk)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:
             m = decrypt(c)
             K, r = G(m, h)
-            self.kdf(ops.select_if_equal(c, encrypt(m, r), K, otherwise=z), H(c), shared_secret)
+            self.kdf(reencrypt(c, K, z, m, r), H(c), shared_secret)
 
         return step

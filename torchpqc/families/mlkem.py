@@ -1,12 +1,16 @@
 """ML-KEM (FIPS 203) and Kyber (round 3). Names and algorithm numbers are those of FIPS 203."""
 
+from collections.abc import Mapping
+
 from torch import Tensor
 
 from .. import ops
+from .._engine.declaration import Form
 from ..composition import Check, Step, scratch, split
 from ..ops import fused
 from ..ops.kpke import PARAMS
 from .lattice import G, H, ModuleLattice, Round3
+from .scheme import Scheme
 
 
 def J(*parts: Tensor, out: Tensor | None = None) -> Tensor:
@@ -35,27 +39,25 @@ class KPke(ModuleLattice):
         t_hat, ek_rho = split(ek, p.vector_bytes, 32)
         rho, sigma = G(d, suffix=self.seed_suffix)
         A_hat = ops.sample_uniform(rho, p.k)
-        s_and_e = ops.prf(sigma, count=2 * p.k, length=64 * p.eta1)
-        fused.kpke_keygen(A_hat, s_and_e, p.k, out=(t_hat, s_hat))
+        fused.kpke_keygen(A_hat, sigma, p.k, out=(t_hat, s_hat))
         ops.concat(rho, out=ek_rho)
         return z
 
+    def expand(self, ek: Tensor) -> tuple[Tensor, Tensor]:
+        """The transpose of A_hat, and t_hat."""
+        t_hat, rho = split(ek, self.p.vector_bytes, 32)
+        return ops.sample_uniform(rho, self.p.k, transposed=True), t_hat
+
     def encrypt(self, ek: Tensor) -> Step:
         """Algorithm 14."""
-        p = self.p
-        t_hat, rho = split(ek, p.vector_bytes, 32)
-        A_hat_T = ops.sample_uniform(rho, p.k, transposed=True)
+        A_hat_T, t_hat = self.expand(ek)
+        return lambda m, r, c=None: fused.kpke_encrypt(A_hat_T, t_hat, m, r, self.p.k, out=c)
 
-        def step(m: Tensor, r: Tensor, c: Tensor | None = None) -> Tensor:
-            if p.eta1 == p.eta2:  # One launch will do.
-                noise = ops.prf(r, count=2 * p.k + 1, length=64 * p.eta1)
-                y, e = noise.split_with_sizes((p.k, p.k + 1), -2)
-            else:
-                y = ops.prf(r, count=p.k, length=64 * p.eta1)
-                e = ops.prf(r, first=p.k, count=p.k + 1, length=64 * p.eta2)
-            return fused.kpke_encrypt(A_hat_T, t_hat, m, y, e, p.k, out=c)
-
-        return step
+    def reencrypt(self, ek: Tensor) -> Step:
+        A_hat_T, t_hat = self.expand(ek)
+        return lambda c, value, otherwise, m, r, out=None: fused.kpke_reencrypt(
+            c, value, otherwise, A_hat_T, t_hat, m, r, self.p.k, out=out
+        )
 
     def decrypt(self, dk: Tensor) -> Step:
         """Algorithm 15."""
@@ -73,6 +75,12 @@ class MlKem(KPke):
             "public_key": [Check(self.modulus_check, "a coefficient is not below 3329")],
             "secret_key": [Check(self.hash_check, "its public key does not match the stored hash")],
         }
+
+    def forms(self, algorithm: str) -> Mapping[Form, Scheme]:
+        if algorithm != "decapsulate":
+            return {}
+        few = FewRows(self.name, self.p.k)
+        return {Form(shared, few_rows=True): few for shared in (False, True)}
 
     def modulus_check(self, ek: Tensor, ok: Tensor) -> None:
         """Section 7.2."""
@@ -105,16 +113,25 @@ class MlKem(KPke):
 
     def decapsulate_under(self, s_hat: Tensor, ek: Tensor, h: Tensor, z: Tensor) -> Step:
         """Algorithm 18."""
-        decrypt, encrypt = self.decrypt(s_hat), self.encrypt(ek)
+        decrypt, reencrypt = self.decrypt(s_hat), self.reencrypt(ek)
 
         def step(c: Tensor, shared_secret: Tensor) -> None:
             m = decrypt(c)
             K, r = G(m, h)
             K_bar = J(z, c)
-            # Which rows are rejected is secret, so one op compares and selects.
-            ops.select_if_equal(c, encrypt(m, r), K, otherwise=K_bar, out=shared_secret)
+            reencrypt(c, K, K_bar, m, r, shared_secret)
 
         return step
+
+
+class FewRows(MlKem):
+    """J is the longest chain of a small batch, so the re-encryption runs beside it, not after."""
+
+    def reencrypt(self, ek: Tensor) -> Step:
+        encrypt = self.encrypt(ek)
+        return lambda c, value, otherwise, m, r, out=None: ops.select_if_equal(
+            c, encrypt(m, r), value, otherwise, out=out
+        )
 
 
 class Kyber(KPke, Round3):

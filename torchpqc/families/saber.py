@@ -36,14 +36,24 @@ class Saber(Round3):
         fused.saber_keygen(A, self.noise(n), self.p.rank, sable=self.sable, out=(b, s))
         self.complete_secret_key(sk, pk, z)
 
-    def encrypt(self, pk: Tensor) -> Step:
+    def expand(self, pk: Tensor) -> tuple[Tensor, Tensor]:
+        """A and b."""
         b, seed_A = split(pk, self.public_key_bytes - 32, 32)
-        A = self.matrix(seed_A)
+        return self.matrix(seed_A), b
+
+    def encrypt(self, pk: Tensor) -> Step:
+        A, b = self.expand(pk)
 
         def step(m: Tensor, r: Tensor, c: Tensor | None = None) -> Tensor:
             return fused.saber_encrypt(A, b, m, self.noise(r), self.p.rank, sable=self.sable, out=c)
 
         return step
+
+    def reencrypt(self, pk: Tensor) -> Step:
+        A, b = self.expand(pk)
+        return lambda c, value, otherwise, m, r, out=None: fused.saber_reencrypt(
+            c, value, otherwise, A, b, m, self.noise(r), self.p.rank, sable=self.sable, out=out
+        )
 
     def decrypt(self, sk: Tensor) -> Step:
         s = split(sk, *self.secret_fields)[0]

@@ -72,3 +72,12 @@ def select_if_equal(
     out = call.output(out, uint8, length)
     call.launch("select_if_equal")
     return out
+
+
+def take_selection(
+    call: Call, ciphertext: Tensor, size: int, value: Tensor, otherwise: Tensor
+) -> None:
+    """Takes the first operands of an op that re-encrypts, and ends as `select_if_equal` does."""
+    call.input("ciphertext", ciphertext, uint8, size)
+    call.input("value", value, uint8, 32)
+    call.input("otherwise", otherwise, uint8, 32)

@@ -7,11 +7,11 @@ from .aead import row_lengths
 from .curve25519 import has_large_order
 from .frodo import frodo_finish, frodo_start
 from .goppa import goppa_syndrome, goppa_weights, power_terms
-from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen
+from .kpke import kpke_decrypt, kpke_encrypt, kpke_keygen, kpke_reencrypt
 from .permutations import swap_pivots
 from .products import frodo_matrix
 from .residues import lwe_decrypt, pack_noisy, residues_in_range, unpack_residues
-from .saber import saber_decrypt, saber_encrypt, saber_keygen
+from .saber import saber_decrypt, saber_encrypt, saber_keygen, saber_reencrypt
 from .weight import sample_weight_pair
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",
+    "kpke_reencrypt",
     "lwe_decrypt",
     "pack_noisy",
     "power_terms",
@@ -32,6 +33,7 @@ __all__ = [
     "saber_decrypt",
     "saber_encrypt",
     "saber_keygen",
+    "saber_reencrypt",
     "sample_weight_pair",
     "swap_pivots",
     "unpack_residues",

@@ -14,11 +14,13 @@ from .._engine.composed import compose
 from .._runtime.call import Call
 from .._runtime.library import op
 from .._runtime.native import CONSTANTS
+from .bytes import select_if_equal, take_selection
 from .encode import pack, packed_bytes, polynomials, unpack
 from .sample import sample_binomial
 from .toeplitz import CUDA_METHODS, SMALL_BITS, add_scaled, round_bits, tmvp
 
 _COMPOSED = ("composed", "triton", *CUDA_METHODS)
+_ENCRYPTION = "Tensor matrix, Tensor b, Tensor message, Tensor noise"
 _TAIL = "int rank, *, bool sable=False, str? method=None)"
 
 
@@ -87,6 +89,22 @@ def _encrypt(p: Params, matrix: Tensor, b: Tensor, m: Tensor, noise: Tensor, c: 
     pack(round_bits(v, p.ep, p.et, offset=p.h1), p.et, out=c[..., at:])
 
 
+def _reencrypt(
+    which: tuple[bool, int],
+    c: Tensor,
+    value: Tensor,
+    otherwise: Tensor,
+    matrix: Tensor,
+    b: Tensor,
+    m: Tensor,
+    noise: Tensor,
+    out: Tensor,
+) -> None:
+    sable, rank = which
+    again = saber_encrypt(matrix, b, m, noise, rank, sable=sable)
+    select_if_equal(c, again, value, otherwise, out=out)
+
+
 def _decrypt(p: Params, stored: Tensor, c: Tensor, m: Tensor) -> None:
     s, at = _vector(stored, p.es), p.vector_bytes(p.ep)
     u, v = _vector(c[..., :at], p.ep), unpack(c[..., at:], p.et)
@@ -101,6 +119,15 @@ def _decrypt(p: Params, stored: Tensor, c: Tensor, m: Tensor) -> None:
 
 def _params(call: Call, rank: int, sable: bool) -> Params:
     return PARAMS[sable, call.integer("rank", rank, 2, 4)]
+
+
+def _take_encryption(
+    call: Call, p: Params, matrix: Tensor, b: Tensor, message: Tensor, noise: Tensor
+) -> None:
+    call.input("matrix", matrix, uint8, p.matrix_bytes)
+    call.input("b", b, uint8, p.vector_bytes(p.ep))
+    call.input("message", message, uint8, 32)
+    call.input("noise", noise, uint8, p.vector_bytes(p.mu))
 
 
 @op(f"(Tensor matrix, Tensor noise, {_TAIL} -> (Tensor, Tensor)", methods=_COMPOSED)
@@ -130,7 +157,7 @@ def saber_keygen(
     return b, s
 
 
-@op(f"(Tensor matrix, Tensor b, Tensor message, Tensor noise, {_TAIL} -> Tensor", methods=_COMPOSED)
+@op(f"({_ENCRYPTION}, {_TAIL} -> Tensor", methods=_COMPOSED)
 def saber_encrypt(
     matrix: Tensor,
     b: Tensor,
@@ -145,15 +172,43 @@ def saber_encrypt(
     """The ciphertext [..., 32 (ep rank + et)] of a message [..., 32], under A and b."""
     call = Call("saber_encrypt", method, matrix)
     p = _params(call, rank, sable)
-    call.input("matrix", matrix, uint8, p.matrix_bytes)
-    call.input("b", b, uint8, p.vector_bytes(p.ep))
-    call.input("message", message, uint8, 32)
-    call.input("noise", noise, uint8, p.vector_bytes(p.mu))
+    _take_encryption(call, p, matrix, b, message, noise)
     out = call.output(out, uint8, p.ciphertext_bytes)
     if call.method in _COMPOSED:
         compose(call, _encrypt, p)
     else:
         call.launch("saber_encrypt", rank=rank, sable=sable)
+    return out
+
+
+@op(
+    f"(Tensor ciphertext, Tensor value, Tensor otherwise, {_ENCRYPTION}, {_TAIL} -> Tensor",
+    methods=_COMPOSED,
+)
+def saber_reencrypt(
+    ciphertext: Tensor,
+    value: Tensor,
+    otherwise: Tensor,
+    matrix: Tensor,
+    b: Tensor,
+    message: Tensor,
+    noise: Tensor,
+    rank: int,
+    *,
+    sable: bool = False,
+    method: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`value` [..., 32] where `saber_encrypt` gives the ciphertext, and else `otherwise`."""
+    call = Call("saber_reencrypt", method, ciphertext)
+    p = _params(call, rank, sable)
+    take_selection(call, ciphertext, p.ciphertext_bytes, value, otherwise)
+    _take_encryption(call, p, matrix, b, message, noise)
+    out = call.output(out, uint8, 32)
+    if call.method in _COMPOSED:
+        compose(call, _reencrypt, (sable, rank))
+    else:
+        call.launch("saber_reencrypt", rank=rank, sable=sable)
     return out
 
 

@@ -10,9 +10,11 @@ from .rings import (
     kpke_decrypt,
     kpke_encrypt,
     kpke_keygen,
+    kpke_reencrypt,
     saber_decrypt,
     saber_encrypt,
     saber_keygen,
+    saber_reencrypt,
 )
 from .sponge import frodo_finish, frodo_start
 
@@ -26,6 +28,7 @@ __all__ = [
     "kpke_decrypt",
     "kpke_encrypt",
     "kpke_keygen",
+    "kpke_reencrypt",
     "lwe_decrypt",
     "pack_noisy",
     "power_terms",
@@ -34,6 +37,7 @@ __all__ = [
     "saber_decrypt",
     "saber_encrypt",
     "saber_keygen",
+    "saber_reencrypt",
     "sample_weight_pair",
     "swap_pivots",
     "unpack_residues",

@@ -22,8 +22,7 @@ class MlKem(Kem):
     def keygen_from_seed(self, seed: bytes) -> tuple[bytes, bytes]:
         digest = self._rho_and_sigma(seed[:32])
         rho, sigma = digest[:32], digest[32:]
-        noise = hashes.prf(sigma, count=2 * self.k, length=64 * rings.KPKE[self.k][0])
-        t, s = rings.kpke_keygen(rings.sample_uniform(rho, self.k), noise, self.k)
+        t, s = rings.kpke_keygen(rings.sample_uniform(rho, self.k), sigma, self.k)
         return t + rho, s + t + rho + hashes.sha3_256(t, rho) + seed[32:]
 
     def encapsulate_from_seed(self, public_key: bytes, seed: bytes) -> tuple[bytes, bytes]:
@@ -69,11 +68,8 @@ class Pke:
         self.k = k
 
     def encrypt(self, public_key: bytes, message: bytes, coins: bytes) -> bytes:
-        k, (eta1, eta2, _, _) = self.k, rings.KPKE[self.k]
-        matrix = rings.sample_uniform(public_key[-32:], k, transposed=True)
-        y = hashes.prf(coins, count=k, length=64 * eta1)
-        e = hashes.prf(coins, first=k, count=k + 1, length=64 * eta2)
-        return rings.kpke_encrypt(matrix, public_key[:-32], message, y, e, k)
+        matrix = rings.sample_uniform(public_key[-32:], self.k, transposed=True)
+        return rings.kpke_encrypt(matrix, public_key[:-32], message, coins, self.k)
 
     def decrypt(self, secret_key: bytes, ciphertext: bytes) -> bytes:
         return rings.kpke_decrypt(secret_key[: 384 * self.k], ciphertext, self.k)

@@ -1,0 +1,57 @@
+// The two things that a warp can do with the ciphertext that it computes: store it, or compare it
+// with a given one. Each takes the polynomials through put, in any order, and is told to finish.
+#pragma once
+
+#include "common/secret.h"
+#include "encode/warp.cuh"
+
+namespace torchpqc {
+namespace {
+
+struct Storing {
+  uint8_t* const ciphertext;
+
+  TORCHPQC_DEVICE Storing(const auto& warp, const Rows<uint8_t>& rows)
+      : ciphertext(rows[warp.row]) {}
+
+  // The polynomial that starts at byte `at`. In: 0 <= f < 2^D.
+  template <int D>
+  TORCHPQC_DEVICE void put(const auto& warp, int at, const Poly& f) {
+    warp.template pack<D>(ciphertext + at, f);
+  }
+
+  TORCHPQC_DEVICE void finish(const auto&) {}
+};
+
+struct Comparing {
+  const Selection& selection;
+  const uint8_t* const ciphertext;
+  uint32_t difference = 0;  // In this lane's bytes.
+
+  TORCHPQC_DEVICE Comparing(const auto& warp, const Selection& selection)
+      : selection(selection), ciphertext(selection.ciphertext[warp.row]) {}
+
+  template <int D>
+  TORCHPQC_DEVICE void put(const auto& warp, int at, const Poly& f) {
+    const Fields<D, 8> computed(f), given = warp.template fields<D>(ciphertext + at);
+    unrolled<(D + 3) / 4>([&](int i) {
+      const int spare_bytes = 4 * i + 4 > D ? 4 * i + 4 - D : 0;  // They are the next lane's.
+      difference |= (computed.word[i] ^ given.word[i]) & ~0u >> 8 * spare_bytes;
+    });
+  }
+
+  TORCHPQC_DEVICE void finish(const auto& warp) {
+    static_assert(Selection::kBytes == kWarp, "each lane selects one byte");
+    const uint8_t yes = selection.value[warp.row][warp.lane];
+    const uint8_t no = selection.otherwise[warp.row][warp.lane];
+    const uint32_t mask = mask_if_zero(or_lanes(difference, 5));
+    selection.out[warp.row][warp.lane] = (yes & mask) | (no & ~mask);
+  }
+};
+
+// What a kernel does with its ciphertext, by the type of its operand.
+template <class Operand>
+using Destination = std::conditional_t<std::is_same_v<Operand, Selection>, Comparing, Storing>;
+
+}  // namespace
+}  // namespace torchpqc
