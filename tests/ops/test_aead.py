@@ -254,7 +254,7 @@ def test_a_work_area_stays_small_whatever_the_batch(device, monkeypatch):
     assert [(t.numel() <= 1000, bool(t.any())) for t in kept[1:]] == [(True, False)] * 6
 
 
-def test_refusals():
+def test_a_wrong_key_size_or_text_length_is_refused():
     key, nonce, text, _ = CHACHA.operands(3, 15, 0, "cpu")
     with pytest.raises(ValueError, match="key: expected 16 or 32 bytes a row, got 24"):
         ops.aes_gcm_seal(key[:, :24], nonce, text)

@@ -49,7 +49,7 @@ def test_official_vectors(device):
         assert [to_bytes(row).hex() for row in (key, derived)] == [case["prk"], case["okm"]]
 
 
-def test_refusals():
+def test_an_unknown_hash_or_a_short_key_is_refused():
     key = u8(32).random((2,), 0)
     with pytest.raises(ValueError, match="hash: expected one of sha256, sha384, sha512, got 'md5'"):
         ops.hmac(key, key, hash="md5")
