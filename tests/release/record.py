@@ -21,6 +21,9 @@ import torchpqc
 from torchpqc import age, hpke, keyfiles, ops
 from torchpqc.__main__ import _parser
 
+from . import sealed
+from .programs import export, seeds
+
 PACKAGES = "ops", "keyfiles", "reference", "hpke", "age", "composition", "testing"
 MODULES = "torchpqc", *(f"torchpqc.{name}" for name in PACKAGES)
 SCHEME = "ML-KEM-512"
@@ -43,6 +46,7 @@ def public_objects():
     holders = {"kem": kem, "kem.hazmat": kem.hazmat, "Tuning": torchpqc.Tuning}
     holders |= {
         "Scheme": torchpqc.Scheme,
+        "PreparedKey": kem.prepare_public_key(kem.keygen().public_key),
         "hpke.Suite": hpke.Suite("X-Wing", "HKDF-SHA256", "ChaCha20-Poly1305"),
         "age.Identity": age.Identity.generate(),
     }
@@ -93,11 +97,6 @@ def surface():
     }
 
 
-def seeds(rows=2):
-    """For key generation and for encapsulation."""
-    return (torch.arange(rows * size).view(rows, size).to(torch.uint8) for size in (64, 32))
-
-
 class Program(torch.nn.Module):
     """Calls the op behind every method of a KEM, and two of the primitives."""
 
@@ -132,11 +131,8 @@ def save(folder):
     keyfiles.save_public_keys(folder / "public.pem", kem, keys.public_key)
     keyfiles.save_secret_keys(folder / "secret.der", kem, seed=keygen_seed, secret_key=keys[1])
 
-    batch = {0: torch.export.Dim("rows")}
-    exported = torch.export.export(Program(), (keygen_seed, seed), dynamic_shapes=(batch, batch))
-    for node in exported.graph.nodes:
-        node.meta.pop("stack_trace", None)  # It holds the paths of this checkout.
-    torch.export.save(exported, folder / "program.pt2")
+    export(Program(), folder / "program.pt2")
+    sealed.save(folder)
 
     with tempfile.TemporaryDirectory() as cache:
         with mock.patch.dict(os.environ, TORCHPQC_CACHE_DIR=cache):

@@ -10,11 +10,12 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import torchpqc
-from torchpqc import keyfiles
+from torchpqc import age, keyfiles
 from torchpqc._engine import tuning_file
 
 from ..support.schemes import distinct
-from . import record
+from . import record, sealed
+from .programs import seeds
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
 KEM = torchpqc.kem(record.SCHEME)
@@ -25,6 +26,19 @@ def release(request):
     return request.param
 
 
+@pytest.fixture(
+    scope="module",
+    params=[None, *(path for path in RELEASES if (path / "hpke.pt2").exists())],
+    ids=lambda path: path.name if path else "this checkout",
+)
+def with_hpke(request, tmp_path_factory):
+    """The releases that have HPKE and sealed tensors, and what the next one would record."""
+    if request.param is None:
+        sealed.save(folder := tmp_path_factory.mktemp("release"))
+        return folder
+    return request.param
+
+
 @pytest.fixture
 def promised(release):
     return json.loads((release / "surface.json").read_text())
@@ -32,7 +46,7 @@ def promised(release):
 
 @pytest.fixture
 def keys():
-    return KEM.keygen_from_seed(next(record.seeds()))
+    return KEM.keygen_from_seed(next(seeds()))
 
 
 def accepts_all_calls_of(new, old):
@@ -80,7 +94,7 @@ def test_every_op_keeps_its_methods(promised):
 
 def test_released_pickles_still_load(release, keys):
     stored = pickle.loads((release / "objects.pickle").read_bytes())
-    _, seed = record.seeds()
+    _, seed = seeds()
     assert stored["kem"] == stored["keys"].kem == stored["public"].kem == KEM
     assert torch.equal(stored["keys"].secret_key, keys.secret_key)
     sent = stored["method"](stored["public"].public_key, seed)
@@ -103,15 +117,40 @@ def test_released_key_files_still_load(release, keys):
     assert torch.equal(keyfiles.load_secret_keys(release / "secret.der").secret_key, keys[1])
 
 
-def test_a_released_exported_program_still_runs(release):
-    if torch.__version__ < (release / "torch-version").read_text().strip():
+def check_program(path, program):
+    version = path.with_name("torch-version")
+    if version.exists() and torch.__version__ < version.read_text().strip():
         pytest.skip("torch does not load programs that a later torch exported")
-    module = torch.export.load(release / "program.pt2").module()
-    (fixed, drawn), (_, again) = (module(*record.seeds(3)) for _ in range(2))
-    expected, _ = record.Program()(*record.seeds(3))
+    module = torch.export.load(path).module()
+    (fixed, drawn), (_, again) = (module(*seeds(3)) for _ in range(2))
+    expected, _ = program(*seeds(3))
     assert [*map(type, fixed)] == [*map(type, expected)]
     assert all(map(torch.equal, tree_leaves(fixed), tree_leaves(expected)))
     assert distinct(*(rows[:, :32] for rows in drawn + again))
+
+
+def test_a_released_exported_program_still_runs(release):
+    check_program(release / "program.pt2", record.Program())
+
+
+def test_a_released_program_with_hpke_still_runs(with_hpke):
+    check_program(with_hpke / "hpke.pt2", sealed.Program())
+
+
+def test_released_messages_still_open_with_the_pickled_suite(with_hpke, keys):
+    suite = pickle.loads((with_hpke / "suite.pickle").read_bytes())
+    message, opened = torch.load(with_hpke / "hpke.pt", weights_only=True)
+    _, text = seeds()
+    assert (suite, type(opened)) == (sealed.SUITE, torchpqc.hpke.Opened)
+    assert torch.equal(opened.plaintext, text)
+    assert torch.equal(suite.open(keys.secret_key, message, info=sealed.INFO), text)
+
+
+def test_a_released_checkpoint_still_opens_with_its_identity(with_hpke):
+    identity = age.Identity.load(with_hpke / "identity.txt")
+    path = with_hpke / "tensors.safetensors.age"
+    torch.testing.assert_close(age.load_file(path, identity), sealed.tensors(), rtol=0, atol=0)
+    assert age.load_metadata(path, identity) == sealed.METADATA
 
 
 def test_a_tuning_file_is_read_whole_and_survives_a_new_entry(release, monkeypatch):
