@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -154,10 +156,23 @@ def test_to_bytes_under_a_transform_sees_writes_through_other_views(device, tran
     assert to_bytes(transform(function, x)(x)) == b"cd"
 
 
-@pytest.mark.parametrize("trace", each(RECORDERS))
-def test_to_bytes_refuses_a_tensor_whose_bytes_a_graph_would_keep(trace):
-    with pytest.raises(ValueError, match=r"tensor: .* fake or traced one"):
-        trace(lambda x: from_bytes(to_bytes(x)), from_bytes(b"abc"))
+@pytest.mark.parametrize("name", RECORDERS)
+def test_to_bytes_reads_a_traced_tensor_exactly_if_it_is_real(name):
+    def trace():
+        return RECORDERS[name](lambda x: x ^ to_bytes(x + 1)[0], from_bytes(b"abc"))
+
+    if name in ("fx with fake tensors", "export"):
+        with pytest.raises(ValueError, match=r"tensor: .* a fake one"):
+            trace()
+    else:
+        assert to_bytes(trace()(from_bytes(b"\0\0\0"))) == b"bbb"
+
+
+def test_a_compilation_in_another_thread_changes_no_copy(monkeypatch):
+    """Torch has one flag for all threads. A copy for a tracer is slow, and cannot be wiped."""
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    with mock.patch.object(torch, "tensor", side_effect=AssertionError):
+        assert to_bytes(from_bytes([b"ab", b"cd"])) == [b"ab", b"cd"]
 
 
 @pytest.mark.parametrize("transform", each(MAPS))
@@ -167,7 +182,7 @@ def test_to_bytes_refuses_a_mapped_tensor(transform):
 
 
 def test_to_bytes_refuses_a_fake_tensor_outside_its_mode_too():
-    with pytest.raises(ValueError, match=r"tensor: .* fake or traced one"):
+    with pytest.raises(ValueError, match=r"tensor: .* a fake one"):
         to_bytes(FakeTensorMode().from_tensor(from_bytes(b"abc")))
 
 

@@ -19,7 +19,7 @@ from . import _C
 from ._engine.validation import require_bytes
 from ._runtime.arguments import require_int, view_of
 from ._runtime.devices import parsed_device, require_device
-from ._runtime.dispatch import can_skip
+from ._runtime.dispatch import reach_plain_kernels
 from ._runtime.secrets import zero
 
 Bytes = bytes | bytearray | memoryview
@@ -66,7 +66,7 @@ def _common_length(rows: list[Bytes], batch: list[int], length: int | None) -> i
 def _is_plain(tensor: Tensor) -> bool:
     """Whether only torch's own kernels see the ops on it, and no tracer, transform or subclass."""
     wrapped = _functorch.is_functorch_wrapped_tensor(tensor)
-    return type(tensor) is Tensor and not wrapped and can_skip([], even_if_watched=True)
+    return type(tensor) is Tensor and not wrapped and reach_plain_kernels([])
 
 
 def _staging_for(tensor: Tensor) -> Tensor:
@@ -133,9 +133,6 @@ def _nested(rows: Any) -> Any:
 
 def _unwrapped(tensor: Tensor) -> Tensor:
     """The tensor that holds its bytes, under the wrappers of torch.func."""
-    # The module is slow to load, and a plain call does not need it.
-    from torch.fx.experimental.proxy_tensor import get_proxy_mode, has_proxy_slot
-
     while _functorch.is_functorch_wrapped_tensor(tensor):
         if _functorch.is_batchedtensor(tensor):
             raise ValueError(
@@ -145,12 +142,10 @@ def _unwrapped(tensor: Tensor) -> Tensor:
         if _functorch.is_functionaltensor(tensor):  # A write through another view may be pending.
             torch._sync(tensor)  # type: ignore[attr-defined, no-untyped-call]
         tensor = _functorch.get_unwrapped(tensor)
-    # A graph would keep the bytes of its example input, whatever input it was given later.
-    recorded = (mode := get_proxy_mode()) is not None and has_proxy_slot(tensor, mode.tracer)
-    if recorded or isinstance(tensor, FakeTensor | FunctionalTensor):
+    if isinstance(tensor, FakeTensor | FunctionalTensor):
         raise ValueError(
-            "tensor: expected one that holds bytes, got a fake or traced one, as in torch.export "
-            "or make_fx. Call to_bytes outside the traced function"
+            "tensor: expected one that holds bytes, got a fake one, as in torch.export. Call "
+            "to_bytes outside the traced function"
         )
     return tensor
 
@@ -175,7 +170,7 @@ def to_bytes(tensor: Tensor) -> Any:
     Raises:
         TypeError: The tensor is not uint8, or is a DTensor.
         ValueError: It has no dimensions, or no bytes of its own: it is a meta or fake tensor,
-            `vmap` maps over it, or `make_fx` or `torch.export` traces it.
+            `vmap` maps over it, or `torch.export` traces it.
     """
     if torch.compiler.is_dynamo_compiling():
         return _to_bytes_untraced(tensor)
