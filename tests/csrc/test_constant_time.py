@@ -51,7 +51,7 @@ def test_nor_with_the_sizes_and_layouts_of_a_scheme(backend_id, kem):
         (
             "equal",
             "bytes/cpu.cpp",
-            "bytes/cpu.cpp",
+            "bytes/simd.h",
             "difference |= a[at] ^ b[at];",
             "if (a[at] != b[at]) return 0;",
         ),
@@ -62,9 +62,16 @@ def test_nor_with_the_sizes_and_layouts_of_a_scheme(backend_id, kem):
             "choose(mask, read(piece, yes + at), read(piece, no + at))",
             "read(piece, yes + ((no - yes) & ~int64_t(int32_t(mask))) + at)",
         ),
+        (
+            "kpke_reencrypt",
+            "kpke/cuda.cu",
+            "encode/ciphertext.cuh",
+            "selection.out[warp.row][warp.lane] = (yes & mask) | (no & ~mask);",
+            "selection.out[warp.row][warp.lane] = no; if (mask) __syncwarp();",
+        ),
         ("sample_uniform", "sample/cpu.cpp", "common/secret.h", "mark_public(&value,", "(void)(0,"),
     ],
-    ids=["early exit", "secret address", "no declassify"],
+    ids=["early exit", "secret address", "branch on the verdict", "no declassify"],
 )
 def test_a_planted_leak_is_found(tmp_path, op, source, file, old, new):
     with (
@@ -89,6 +96,7 @@ CHOICES_BY_WIDTH = {
     "gf2/cpu.cpp": 1,  # The size at which the product stops splitting.
     "goppa/fft.h": 2,  # Its kStep is a level of the FFT, and only shares a name with a width.
     "keccak/simd.h": 1,  # A full set of states.
+    "kpke/cpu.cpp": 1,  # The last rows.
     "matrix/cpu.cpp": 1,  # The end of a matrix.
     "modular/arithmetic.h": 1,  # The alignment of a type.
     "poly/simd.h": 4,  # The layers of the NTT that stay inside a vector.
@@ -138,9 +146,9 @@ def test_all_that_is_particular_to_avx512_is_listed():
     ],
 )
 def test_a_planted_exit_for_avx512_alone_is_found(tmp_path, leak):
-    copy = planted.edited(tmp_path, "bytes/cpu.cpp", "difference |= a[at] ^ b[at];", leak)
-    assert choices_by_width(copy)["bytes/cpu.cpp"] == 1
-    assert "bytes/cpu.cpp" not in CHOICES_BY_WIDTH
+    copy = planted.edited(tmp_path, "bytes/simd.h", "difference |= a[at] ^ b[at];", leak)
+    assert choices_by_width(copy)["bytes/simd.h"] == 1
+    assert "bytes/simd.h" not in CHOICES_BY_WIDTH
 
 
 def test_declassify_is_the_only_way_out():

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.host
 )
 @pytest.mark.parametrize("tool", ["sanitized", "races"])
 def test_a_loop_over_a_grid_is_right_past_its_first_pass(tool, loop):
-    assert torch.equal(*loop.run(hosts.shared(tool)))
+    assert all(map(torch.equal, *loop.run(hosts.shared(tool))))
 
 
 def test_no_such_loop_is_left_out():

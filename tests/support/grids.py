@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torchpqc import ops
 
-from .cases import Case, i8, i16, i32, u8
+from .cases import BY_OP, Case, i8, i32, u8
 from .host import FORWARD, Gpu
 
 TINY = Gpu(tiny=True)
@@ -20,8 +20,8 @@ class Loop(NamedTuple):
         pairs = enumerate(zip(self.case.rows, self.batches, strict=True))
         inputs = [row.random(batch, seed) for seed, (row, batch) in pairs]
         with host.serving(self.gpu), ops.use_method("thread"):  # As a large batch would choose.
-            emulated = self.case(*inputs)
-        return emulated, self.case(*inputs)
+            emulated = self.case.results(*inputs)
+        return emulated, self.case.results(*inputs)
 
 
 # By the file that has the loop.
@@ -36,12 +36,10 @@ LOOPS = {
         Loop(Case("pack_mod", i32(264), 12289, 3), [(2,)]),
         Loop(Case("sample_binomial_mod", u8(66), 12289, 1), [(2,)]),
     ],
-    "kpke/noise.cuh": [  # Blocks that are full, and then one that is not.
-        Loop(
-            Case("kpke_encrypt", i16(3, 3, 256), u8(1152), u8(32), u8(32), 3),
-            [(1,), (1,), (40,), (40,)],
-        ),
-        Loop(Case("kpke_encrypt", i16(2, 2, 256), u8(768), u8(32), u8(32), 2), [(51,)] * 4),
+    "kpke/noise.cuh": [  # A block that is full, and then one that is not.
+        Loop(case, [(rows,)] * len(case.rows))
+        for op in ("kpke_keygen", "kpke_encrypt", "kpke_reencrypt")
+        for case, rows in zip(BY_OP[op], (34, 23, 18), strict=True)
     ],
     "matrix/syndrome.cuh": [
         Loop(Case("syndrome", u8(5, 130), u8(130), 1040), [(3, 1), (3, 400)]),
