@@ -44,7 +44,7 @@ struct Comparing {
     static_assert(Selection::kBytes == kWarp, "each lane selects one byte");
     const uint8_t yes = selection.value[warp.row][warp.lane];
     const uint8_t no = selection.otherwise[warp.row][warp.lane];
-    const uint32_t mask = mask_if_zero(or_lanes(difference, 5));
+    const uint32_t mask = mask_if_zero(or_lanes(difference, 5));  // Over all 2^5 lanes.
     selection.out[warp.row][warp.lane] = (yes & mask) | (no & ~mask);
   }
 };

@@ -47,7 +47,8 @@ struct Warp {
     });
   }
 
-  // This lane's D bytes of a packed polynomial, which starts at a multiple of 16.
+  // This lane's D bytes of a packed polynomial, which starts at a multiple of 4, or of 16 if D
+  // is 16.
   template <int D>
   TORCHPQC_DEVICE Fields<D, 8> fields(const void* from) const {
     Fields<D, 8> packed;

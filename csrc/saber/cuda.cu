@@ -29,7 +29,8 @@ TORCHPQC_DEVICE Poly shifted(const Poly& f, int bits) {
   return map([&](uint32_t x) { return x << bits; }, f);
 }
 
-// Below rank 4, too few sums share a secret polynomial to fill the columns of Products.
+// This kernel takes one product at a time. Products is slower for it at ranks 2 and 3, which leave
+// columns empty, and gains little at rank 4.
 template <int Set>
 __global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
   constexpr SaberParams p = kSaberSets[Set];
@@ -58,7 +59,8 @@ __global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
   }
 }
 
-// Kernel is SaberEncrypt or SaberReencrypt. The key's b is one more row under the matrix.
+// Kernel is SaberEncrypt or SaberReencrypt. The key's b is one more row under the matrix. At rank 4
+// that fifth sum needs so many registers that only three blocks fit a multiprocessor.
 template <int Set, class Kernel>
 __global__ void __launch_bounds__(kBlock, kSaberSets[Set].l == 4 ? 3 : 4)
     saber_encrypt(const __grid_constant__ Kernel k) {

@@ -80,7 +80,8 @@ struct Products {
 
   // Only the low 16 bits of each coefficient are meaningful.
   TORCHPQC_DEVICE void totals(const auto& warp, Poly (&f)[Count]) const {
-    // Where the lane with coefficients 8n to 8n + 7 finds them, padded for the banks.
+    // Where the lane with coefficients 8n to 8n + 7 finds them. A polynomial is 128 words, with 16
+    // of padding after its first half and 20 after its second, so that no two writers share a bank.
     const auto words = [&](int poly, int n) {
       return warp.tile + 164 * poly + 4 * n + n / 16 * 16;
     };

@@ -72,10 +72,13 @@ def _chunks(
     """
 
     def limit(fitting: int, rows_in_each: int = 1) -> int:
-        """Whole waves, since a long hash takes as long as its busiest scheduler."""
+        """How many rows or keys a chunk takes, of so many that fit.
+
+        A GPU gets whole waves, since a long hash takes as long as its busiest scheduler.
+        """
         most = min(fitting, _MAX_CHUNK_ROWS // rows_in_each)
         wave = _wave(plan.device) if plan.on_gpu and rows_in_each == 1 else 1
-        return most - most % wave or most
+        return most if most < wave else most // wave * wave
 
     under_key = tuple(size if own == 1 else 1 for size, own in zip(batch, keys, strict=True))
     rows, row_bytes = math.prod(under_key), plan.row_bytes or 1

@@ -79,7 +79,7 @@ class MlKem(KPke):
     def forms(self, algorithm: str) -> Mapping[Form, Scheme]:
         if algorithm != "decapsulate":
             return {}
-        few = FewRows(self.name, self.p.k)
+        few = MlKemForFewRows(self.name, self.p.k)
         return {Form(shared, few_rows=True): few for shared in (False, True)}
 
     def modulus_check(self, ek: Tensor, ok: Tensor) -> None:
@@ -124,8 +124,11 @@ class MlKem(KPke):
         return step
 
 
-class FewRows(MlKem):
-    """J is the longest chain of a small batch, so the re-encryption runs beside it, not after."""
+class MlKemForFewRows(MlKem):
+    """For a GPU that is mostly idle, where J is the longest chain of a decapsulation.
+
+    The re-encryption goes to wiped scratch, so that it can run beside J and not after it.
+    """
 
     def reencrypt(self, ek: Tensor) -> Step:
         encrypt = self.encrypt(ek)
