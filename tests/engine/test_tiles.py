@@ -117,7 +117,8 @@ def test_a_batch_takes_tiles_once_each_thread_has_a_vector_of_rows(kem, batch, m
 
 
 @pytest.mark.parametrize("keys", [(), (128, 1), (128, 128)], ids=str)
-def test_a_square_batch_takes_tiles_within_the_usual_budget(kem, keys):
+def test_a_square_batch_takes_tiles_within_the_usual_budget(keys):
+    kem = torchpqc.kem("Saber")  # Its rows need so much scratch that 16 times 128 exceed a tile.
     pk = exchange(kem).public_key.repeat(*keys, 1)
     assert with_tiling(lambda: kem.encapsulate(pk, batch=(128, 128)))[1].max_size < tiles.LANES
 

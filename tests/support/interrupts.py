@@ -1,5 +1,6 @@
 """Interrupts at each point where a real one could come."""
 
+import gc
 import itertools
 import sys
 
@@ -16,6 +17,7 @@ def at_point(point, action, call):
             reached.append(point)
             action()
 
+    gc.disable()  # A collection runs other code's callbacks, which would swallow the interrupt.
     try:
         sys.setprofile(hook)
         call()
@@ -23,6 +25,7 @@ def at_point(point, action, call):
         pass
     finally:
         sys.setprofile(None)
+        gc.enable()
     return bool(reached)
 
 
