@@ -19,7 +19,7 @@ from . import _C
 from ._engine.validation import require_bytes
 from ._runtime.arguments import require_int, view_of
 from ._runtime.devices import parsed_device, require_device
-from ._runtime.dispatch import reach_plain_kernels
+from ._runtime.dispatch import is_in_a_mode
 from ._runtime.secrets import zero
 
 Bytes = bytes | bytearray | memoryview
@@ -66,7 +66,7 @@ def _common_length(rows: list[Bytes], batch: list[int], length: int | None) -> i
 def _is_plain(tensor: Tensor) -> bool:
     """Whether only torch's own kernels see the ops on it, and no tracer, transform or subclass."""
     wrapped = _functorch.is_functorch_wrapped_tensor(tensor)
-    return type(tensor) is Tensor and not wrapped and reach_plain_kernels([])
+    return type(tensor) is Tensor and not wrapped and not is_in_a_mode()
 
 
 def _staging_for(tensor: Tensor) -> Tensor:

@@ -27,14 +27,9 @@ _UNUSUAL_KEYS = _all_keys_but(
 )
 
 
-def reach_plain_kernels(values: Iterable[object]) -> bool:
-    """Whether this thread's ops on these operands meet no mode, transform or subclass."""
-    if torch._C._dispatch_tls_local_include_set().raw_repr() & _MODE_KEYS:
-        return False  # A dispatch mode, vmap, functionalization or torch.jit.trace is at work.
-    for value in values:
-        if type(value) is not Tensor or torch._C._dispatch_keys(value).raw_repr() & _UNUSUAL_KEYS:
-            return False
-    return True
+def is_in_a_mode() -> bool:
+    """Whether a dispatch mode, vmap, functionalization or torch.jit.trace is on in this thread."""
+    return bool(torch._C._dispatch_tls_local_include_set().raw_repr() & _MODE_KEYS)
 
 
 def can_skip(values: Iterable[object], *, even_if_watched: bool = False) -> bool:
@@ -44,8 +39,11 @@ def can_skip(values: Iterable[object], *, even_if_watched: bool = False) -> bool
     """
     if torch.compiler.is_compiling() or _symbolic_trace.is_fx_symbolic_tracing():
         return False
-    if not reach_plain_kernels(values):
+    if is_in_a_mode():
         return False
+    for value in values:
+        if type(value) is not Tensor or torch._C._dispatch_keys(value).raw_repr() & _UNUSUAL_KEYS:
+            return False
     watched = torch._C._is_torch_function_mode_enabled() or torch._C._autograd._profiler_enabled()
     return even_if_watched or not watched
 
@@ -57,7 +55,7 @@ def is_traced_blindly() -> bool:
     """
     if torch.compiler.is_compiling() or not _symbolic_trace.is_fx_symbolic_tracing():
         return False
-    if torch._C._dispatch_tls_local_include_set().raw_repr() & _MODE_KEYS:
+    if is_in_a_mode():
         return False
     tracing = _symbolic_trace.Tracer.trace.__code__  # Some torches have one flag for all threads.
     return any(frame.f_code is tracing for frame, _ in traceback.walk_stack(None))
