@@ -25,20 +25,23 @@ TORCHPQC_DEVICE Poly rounded(const Poly& f, int offset) {
   return map([&](uint32_t x) { return (x + offset) << (32 - Bits) >> (32 - Kept); }, f);
 }
 
+template <int Bits, int Kept>
+TORCHPQC_DEVICE void pack_rounded(const Warp<Engine::kTileWords>& warp, uint8_t* to, const Poly& f,
+                                  int offset) {
+  warp.pack<Kept>(to, rounded<Bits, Kept>(f, offset));
+}
+
 TORCHPQC_DEVICE Poly shifted(const Poly& f, int bits) {
   return map([&](uint32_t x) { return x << bits; }, f);
 }
 
-// This kernel takes one product at a time. Products is slower for it at ranks 2 and 3, which leave
-// columns empty, and gains little at rank 4.
-template <int Set>
-__global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
+// Packs round(transpose(matrix) s) for the s of this noise, one product at a time. Products is
+// slower for that at ranks 2 and 3, which leave columns empty, and gains little at rank 4.
+// visit(j, s[j]) makes its own use of each polynomial, and returns it prepared.
+template <int Set, class Visit>
+TORCHPQC_DEVICE void round_product(const Warp<Engine::kTileWords>& warp, uint8_t* to,
+                                   const uint8_t* matrix, const uint8_t* noise, Visit visit) {
   constexpr SaberParams p = kSaberSets[Set];
-  const Warp<Engine::kTileWords> warp;
-  if (warp.row >= k.rows) return;
-  warp.prefetch<p.matrix_bytes()>(k.matrix);
-  uint8_t *stored = k.s[warp.row], *b = k.b[warp.row];
-  const uint8_t *matrix = k.matrix[warp.row], *noise = k.noise[warp.row];
   Engine::Sum sums[p.l];
 #pragma unroll 1
   for (int j = 0; j < p.l; ++j) {
@@ -47,16 +50,30 @@ __global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
 #pragma unroll
     for (int i = 0; i < p.l; ++i) column[i] = warp.fields<p.eq>(matrix + p.entry(j, i));
     const Poly s = binomial(bits);
-    warp.pack<p.es>(stored + j * packed_bytes(p.es), low_bits<p.es>(s));
-    const Engine::Small small = Engine::prepare(warp, s);
+    const Engine::Small small = visit(j, s);
 #pragma unroll
     for (int i = 0; i < p.l; ++i) Engine::add(warp, sums[i], small, column[i].unmasked());
   }
 #pragma unroll
   for (int i = 0; i < p.l; ++i) {
-    const Poly sum = Engine::total(warp, sums[i]);
-    warp.pack<p.ep>(b + i * packed_bytes(p.ep), rounded<p.eq, p.ep>(sum, p.h1()));
+    pack_rounded<p.eq, p.ep>(warp, to + i * packed_bytes(p.ep), Engine::total(warp, sums[i]),
+                             p.h1());
   }
+}
+
+template <int Set>
+__global__ void __launch_bounds__(kBlock) saber_keygen(const SaberKeygen k) {
+  constexpr SaberParams p = kSaberSets[Set];
+  constexpr int kEs = p.es;
+  const Warp<Engine::kTileWords> warp;
+  if (warp.row >= k.rows) return;
+  warp.prefetch<p.matrix_bytes()>(k.matrix);
+  uint8_t* stored = k.s[warp.row];
+  const auto keep = [&](int j, const Poly& s) {
+    warp.pack<kEs>(stored + j * packed_bytes(kEs), low_bits<kEs>(s));
+    return Engine::prepare(warp, s);
+  };
+  round_product<Set>(warp, k.b[warp.row], k.matrix[warp.row], k.noise[warp.row], keep);
 }
 
 // Kernel is SaberEncrypt or SaberReencrypt. The key's b is one more row under the matrix. At rank 4
@@ -118,7 +135,7 @@ __global__ void __launch_bounds__(kBlock) saber_decrypt(const SaberDecrypt k) {
     }
   }
   const Poly w = Engine::total(warp, us) - shifted(v.unmasked(), p.ep - p.et);
-  warp.pack<1>(k.message[warp.row], rounded<p.ep, 1>(w, p.h2()));
+  pack_rounded<p.ep, 1>(warp, k.message[warp.row], w, p.h2());
 }
 
 template <class Kernel>
