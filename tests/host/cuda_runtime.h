@@ -21,6 +21,7 @@
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
+#define __builtin_assume(condition) ((condition) ? void() : __builtin_trap())
 
 // With the alignment that a GPU demands, so that UBSan sees a misaligned access.
 struct alignas(8) uint2 {
@@ -153,6 +154,19 @@ inline uint32_t __vcmpeq4(uint32_t a, uint32_t b) {
   uint32_t result = 0;
   for (int bit = 0; bit < 32; bit += 8) result |= (((a ^ b) >> bit & 0xff) - 1) >> 24 << bit;
   return result;
+}
+inline int32_t __viaddmax_s32(int32_t a, int32_t b, int32_t c) {
+  return umax((uint32_t(a) + b) ^ 1u << 31, c ^ 1u << 31) ^ 1u << 31;
+}
+inline uint32_t __viaddmin_u16x2(uint32_t a, uint32_t b, uint32_t c) {
+  const auto half = [&](int bit) {
+    return umin(uint16_t((a >> bit) + (b >> bit)), uint16_t(c >> bit));
+  };
+  return half(0) | half(16) << 16;
+}
+inline int32_t __dp4a(int32_t a, int32_t b, int32_t sum) {
+  for (int bit = 0; bit < 32; bit += 8) sum = uint32_t(sum) + int8_t(a >> bit) * int8_t(b >> bit);
+  return sum;
 }
 inline int32_t __dp2a_lo(int32_t halves, int32_t bytes, int32_t sum) {
   return uint32_t(sum) + int16_t(halves) * int8_t(bytes) + (halves >> 16) * int8_t(bytes >> 8);

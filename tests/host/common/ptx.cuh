@@ -21,6 +21,12 @@ inline uint32_t lop3(uint32_t a, uint32_t b, uint32_t c) {
 
 inline uint32_t signs(uint32_t x) { return (x >> 7 & 0x01010101) * 255; }
 
+inline uint32_t signs_of_halves(uint32_t first, uint32_t second) {
+  return signs(__byte_perm(first, second, 0x7531));
+}
+
+inline bool less_as_floats(uint16_t a, uint16_t b) { return a < b; }
+
 // Adds the products of a's rows and b's columns, over the eight words of each. It touches nothing
 // of the kernel's but registers, and sanitizers would make it many times slower.
 template <class A, class B>
