@@ -80,7 +80,7 @@ def demands(
         case "frodo_finish", {"rate": rate, "n": n}:
             yield "Keccak", rows * (16 * n + outputs[1].shape[-1]) / rate
         case "random_rows", _:
-            yield "Keccak", rows * math.ceil(length / 136)
+            yield "Keccak", rows * length / 136
         case "sample_uniform", _:
             yield "Keccak", 3 * rows
         case "kpke_keygen", {"k": k}:  # At rank 2, a stream for eta1 takes two blocks.

@@ -3,7 +3,7 @@
 // each turn, one squeezes a block, one packs what was squeezed, and one absorbs what was packed.
 #include "common/unaligned.cuh"
 #include "frodo/kernels.h"
-#include "keccak/keccak.cuh"
+#include "keccak/warp.cuh"
 
 namespace torchpqc {
 namespace {

@@ -14,10 +14,10 @@ const Constants constants{{"keccak_state_bytes", 8 * keccak::kWords},
                           {"shake128_rate", keccak::kShake128Rate},
                           {"shake256_rate", keccak::kShake256Rate}};
 
-// Warps are fastest up to half of `few_states`, and pairs of threads up to five times as many.
+// Warps are fastest up to `few_states`, and pairs of threads up to five times as many.
 Sponge::Spread spread_for(double states, double few_states) {
   using enum Sponge::Spread;
-  return 2 * states < few_states ? kWarp : states < 5 * few_states ? kPair : kThread;
+  return states < few_states ? kWarp : states < 5 * few_states ? kPair : kThread;
 }
 
 // With streams=0 a row has one digest, and the output has no dimension for the streams. Then a

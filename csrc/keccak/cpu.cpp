@@ -47,15 +47,18 @@ void Sponge::cpu<kIsa>(Range range) const {
 
 template <>
 void RandomRows::cpu<kIsa>(Range range) const {
-  for_each_group(range, 1, [&](const Job* jobs, int count) {
+  const auto squeeze = [&](const Job* jobs, int count) {
     States states;
     uint8_t* to[kStates];
     for (int i = 0; i < 4; ++i) states.word[i] ^= key[i];
-    for (int s = 0; s < count; ++s) states.word[4][s] = jobs[s].row, to[s] = out[jobs[s].row];
+    for (int s = 0; s < count; ++s) states.word[4][s] = jobs[s].row, to[s] = start_of(jobs[s].row);
     states.word[5] ^= kShakePad;
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
-    squeeze_all(states, kShake256Rate, to, count, length);
-  });
+    squeeze_all(states, kShake256Rate, to, count, bytes_of(jobs[0].row));
+  };
+  const uint32_t end_of_full_streams = range.end >> shift();
+  for_each_group({streams_before(range.begin), end_of_full_streams}, 1, squeeze);
+  for_each_group({end_of_full_streams, streams_before(range.end)}, 1, squeeze);
 }
 
 }  // namespace torchpqc

@@ -1,10 +1,10 @@
-// The sponge of SHA-3 and SHAKE (FIPS 202) on a GPU, over the states of keccak.cuh. Each batch row
-// and stream has its own state, which absorbs the parts of a message from wherever they lie, with
-// no copy. In sponge_by_thread a thread, or a pair of threads, reads whole blocks. In
-// sponge_by_warp lane i reads and writes word i of each block.
+// The sponge of SHA-3 and SHAKE (FIPS 202) on a GPU, over the states of keccak.cuh and warp.cuh.
+// Each batch row and stream has its own state, which absorbs the parts of a message from wherever
+// they lie, with no copy. In sponge_by_thread a thread, or a pair of threads, reads whole blocks.
+// In sponge_by_warp lane i reads and writes word i of each block.
 #include "common/unaligned.cuh"
-#include "keccak/keccak.cuh"
 #include "keccak/kernels.h"
+#include "keccak/warp.cuh"
 
 namespace torchpqc {
 namespace {
@@ -55,6 +55,10 @@ TORCHPQC_DEVICE void absorb(State& state, const Sponge& sponge, uint32_t row, in
     const int size = sponge.part_bytes[p];
     if (from >= size || from <= -Rate) continue;
     const uint8_t* part = sponge.part[p][row];
+    // The warps run in step, so all of them would otherwise wait for their next blocks together.
+    if (from + Rate < size) {
+      unrolled<2>([&](int i) { ptx::prefetch(part + umin(from + (3 + i) * Rate / 2, size - 1)); });
+    }
     if (all_aligned(8, part, size, from)) {
 #pragma unroll
       for (int i = 0; i < Rate / 8; ++i) state.add(i, read_aligned(part, size, from + 8 * i));
@@ -93,27 +97,51 @@ __global__ void __launch_bounds__(kBlock) sponge_by_thread(const __grid_constant
   squeeze<Rate>(state, sponge.digests[row] + blockIdx.y * sponge.length, sponge.length);
 }
 
-__global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__ Sponge sponge) {
-  const uint32_t row = row_of_thread(sponge, 5);
+// Reads one lane's word of each block in turn. Its loads are under way during a permutation, as
+// long as nothing looks at them, so a word is put together only when it is taken.
+struct WordReader {
+  const Sponge& sponge;
+  const uint32_t row;
+  const uint8_t* part = nullptr;  // The one in which the last word started.
+  int part_at = 0, part_end = 0;  // Where it lies in the message.
+  uint64_t low = 0, high = 0;
+  int skew = 0;
+
+  TORCHPQC_DEVICE void start(int at) {
+    if (at + 16 <= part_end) {
+      const uint8_t* bytes = part + (at - part_at);
+      skew = uintptr_t(bytes) % 8;
+      const auto* words = reinterpret_cast<const uint64_t*>(bytes - skew);
+      low = words[0], high = words[1];
+      return;
+    }
+    low = sponge.tail_word(blockIdx.y, at), skew = 0;
+#pragma unroll 1
+    for (int p = 0, from = at - sponge.head_bytes; p < sponge.parts && from > -8;
+         from -= sponge.part_bytes[p++]) {
+      const int size = sponge.part_bytes[p];
+      if (from >= size) continue;
+      part = sponge.part[p][row], part_at = at - from, part_end = part_at + size;
+      low ^= all_aligned(8, part, size, from) ? read_aligned(part, size, from)
+                                              : read_unaligned(part, size, from);
+    }
+  }
+
+  TORCHPQC_DEVICE uint64_t take() const { return funnel(low, high, 8 * skew); }
+};
+
+// A block is one warp, so that few states spread over all multiprocessors.
+__global__ void __launch_bounds__(kWarp) sponge_by_warp(const __grid_constant__ Sponge sponge) {
+  const uint32_t row = blockIdx.x;
   WarpState state;
   const int mine = 8 * state.lane;
-  const auto read = [&](int block) {
-    uint64_t word = 0;
-    if (mine >= sponge.rate || block >= sponge.message_bytes) return word;
-    for (int p = 0, from = block + mine - sponge.head_bytes; p < sponge.parts;
-         from -= sponge.part_bytes[p++]) {
-      const uint8_t* part = sponge.part[p][row];
-      const int size = sponge.part_bytes[p];
-      word ^= all_aligned(8, part, size, from) ? read_aligned(part, size, from)
-                                               : read_unaligned(part, size, from);
-    }
-    return word ^ sponge.tail_word(blockIdx.y, block + mine);
-  };
-  state.word = read(0) ^ (mine ? 0 : sponge.head);
-  for (int at = sponge.rate; at < sponge.message_bytes; at += sponge.rate) {
-    const uint64_t next = read(at);
-    state.permute();
-    state.word ^= next;
+  WordReader reader{sponge, row};
+  state.word = mine ? 0 : sponge.head;
+#pragma unroll 1
+  for (int at = 0; at < sponge.message_bytes; at += sponge.rate) {
+    if (mine < sponge.rate) reader.start(at + mine);
+    if (at > 0) state.permute();
+    state.word ^= reader.take();
   }
   if (mine + 8 == sponge.rate) state.word ^= kLastBit;
   uint8_t* digest = sponge.digests[row] + blockIdx.y * sponge.length;
@@ -133,17 +161,18 @@ __global__ void __launch_bounds__(kBlock) sponge_by_warp(const __grid_constant__
 }
 
 __global__ void __launch_bounds__(kBlock) random_rows(const RandomRows random) {
-  const uint32_t row = row_of_thread(random);
-  ThreadState state{{random.key[0], random.key[1], random.key[2], random.key[3], row, kShakePad}};
+  const uint32_t i = blockIdx.x * kBlock + threadIdx.x;
+  if (i >= random.streams_before(random.rows)) return;
+  ThreadState state{{random.key[0], random.key[1], random.key[2], random.key[3], i, kShakePad}};
   state.word[kShake256Rate / 8 - 1] = kLastBit;
-  squeeze<kShake256Rate>(state, random.out[row], random.length);
+  squeeze<kShake256Rate>(state, random.start_of(i), random.bytes_of(i));
 }
 
 }  // namespace
 
 void Sponge::cuda(Stream stream) const {
   if (spread == Spread::kWarp) {
-    return launch(sponge_by_warp, *this, stream, {.threads = kWarp, .y = streams});
+    return launch(sponge_by_warp, *this, stream, {.threads = kWarp, .y = streams, .block = kWarp});
   }
   with_choice<kSha3_512Rate, kShake256Rate, kShake128Rate>(rate, [&](auto r) {
     if (spread == Spread::kPair) {
@@ -154,6 +183,8 @@ void Sponge::cuda(Stream stream) const {
   });
 }
 
-void RandomRows::cuda(Stream stream) const { launch(random_rows, *this, unrecorded(stream), {}); }
+void RandomRows::cuda(Stream stream) const {
+  launch(random_rows, *this, unrecorded(stream), {.rows_in_block = kBlock << shift()});
+}
 
 }  // namespace torchpqc

@@ -1,6 +1,6 @@
-// Keccak-f[1600] (FIPS 202) on the GPU, in three layouts. ThreadState keeps a state in one thread,
-// for the highest throughput. PairState spreads it over two threads and WarpState over a warp,
-// which lowers the latency when there are too few states to fill the GPU.
+// Keccak-f[1600] (FIPS 202) on the GPU. ThreadState keeps a state in one thread, for the highest
+// throughput. PairState spreads it over two threads, which lowers the latency when there are too
+// few states to fill the GPU. warp.cuh spreads it further.
 #pragma once
 
 #include "common/launch.cuh"
@@ -65,46 +65,6 @@ struct PairState {
 #pragma unroll 2
     for (int r = 0; r < kRounds; ++r) {
       round<PairState>(word, half(kDeviceRoundConstants.at[r]), AllWords{});
-    }
-  }
-};
-
-// What a lane of a WarpState needs to know, a byte each: its rotation, and the lanes whose rotated
-// words pi brings to its own position and to the two positions after it.
-constexpr auto kRoutes = tabulate<uint32_t, kWarp>([](int lane) {
-  const int word = lane % kWords;
-  uint32_t route = kRho.at[word] << 24;
-  for (int from = 0; from < kWords; ++from) {
-    const int ahead = (pi(from) % 5 + 5 - word % 5) % 5;
-    if (pi(from) / 5 == word / 5 && ahead < 3) route |= from << 8 * ahead;
-  }
-  return route;
-});
-__device__ const auto kDeviceRoutes = kRoutes;
-
-// Lane i < 25 holds word i. The other lanes compute along, and nobody reads them.
-struct WarpState {
-  const int lane = threadIdx.x % kWarp;
-  const uint32_t route = kDeviceRoutes.at[lane];
-  uint64_t word = 0;
-
-  static TORCHPQC_DEVICE uint64_t from(uint64_t x, int lane) {
-    return __shfl_sync(kWholeWarp, x, lane);
-  }
-
-  TORCHPQC_DEVICE void permute() {
-    const auto after = [&](int n) { return (lane + n) % kWords; };
-    const uint64_t iota = lane == 0 ? ~0ull : 0;
-#pragma unroll 4
-    for (int r = 0; r < kRounds; ++r) {
-      const uint64_t parity =
-          Bits::xor3(Bits::xor3(word, from(word, after(5)), from(word, after(10))),
-                     from(word, after(15)), from(word, after(20)));
-      const uint64_t b = Bits::rotate(
-          Bits::xor3(word, from(parity, after(4)), Bits::rotate(from(parity, after(1)), 1)),
-          route >> 24);
-      word = from(b, route & 31) ^ (~from(b, route >> 8 & 31) & from(b, route >> 16 & 31)) ^
-             (kDeviceRoundConstants.at[r] & iota);
     }
   }
 };

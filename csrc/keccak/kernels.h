@@ -29,12 +29,27 @@ struct Sponge : Batch {
   }
 };
 
-// Row i is SHAKE256(key || i), with i as eight little-endian bytes.
+// Stream i is SHAKE256(key || i), with i as eight little-endian bytes. The streams fill the rows in
+// order. Where short rows lie end to end, one permutation has enough bytes for two or four of them.
 struct RandomRows : Batch {
+  static constexpr int kGrain = 4 * Batch::kGrain;
   Rows<uint8_t> out;
   int length;
   uint64_t key[4];
   TORCHPQC_BACKENDS
+
+  // A stream fills 2^shift rows, or those that are left.
+  TORCHPQC_SHARED int shift() const {
+    return out.stride != length || length > 64 ? 0 : length > 32 ? 1 : 2;
+  }
+  TORCHPQC_SHARED uint32_t streams_before(uint32_t row) const {
+    return (row + (1 << shift()) - 1) >> shift();
+  }
+  TORCHPQC_SHARED uint8_t* start_of(uint32_t stream) const { return out[stream << shift()]; }
+  TORCHPQC_SHARED int bytes_of(uint32_t stream) const {
+    const uint32_t left = rows - (stream << shift());
+    return left >> shift() ? length << shift() : length * left;
+  }
 };
 
 }  // namespace torchpqc

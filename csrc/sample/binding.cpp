@@ -11,7 +11,7 @@ const Binding<SampleUniform> uniform("sample_uniform", [](Call& call, SampleUnif
   k.k = call.param("k", 1, kMaxMatrixSide);
   k.transposed = call.flag("transposed");
   call.output(k.out, {k.k, k.k, kN});
-  const bool few = call.rows() * k.k * k.k < call.param("few_states", 0, kMaxRows);
+  const bool few = call.rows() * k.k * k.k < 2 * call.param("few_states", 0, kMaxRows);
   k.warp_per_state =
       call.choice<bool>("method", {{"native", few}, {"thread", false}, {"warp", true}});
   call.input(k.seed, {32});

@@ -3,7 +3,7 @@
 // small batch a warp. SamplePolyCBD (Algorithm 8) gives each polynomial a warp, with eight
 // neighbouring coefficients in each lane.
 #include "encode/warp.cuh"
-#include "keccak/keccak.cuh"
+#include "keccak/warp.cuh"
 #include "sample/binomial.cuh"
 
 namespace torchpqc {
@@ -74,9 +74,14 @@ __global__ void __launch_bounds__(kUniformBlock) uniform_by_thread_vartime(const
 #pragma unroll
     for (int i = 0; i < kCandidates; ++i) {
       const auto half = [&](int n) { return uint32_t(state.word[n / 2] >> 32 * (n % 2)); };
-      const int x = __funnelshift_r(half(12 * i / 32), half(12 * i / 32 + 1), 12 * i) & 0xfff;
+      // A pair of candidates has three bytes. Repeating the middle one puts them at the word's
+      // ends.
+      const int first = 3 * (i / 2);
+      const uint32_t pair =
+          __byte_perm(half(first / 4), half(first / 4 + 1), 0x2110 + first % 4 * 0x1111);
+      const uint16_t x = i % 2 ? pair >> 20 : pair & 0xfff;
       *reinterpret_cast<int16_t*>(bytes + at) = x;
-      if (x < kQ) at += 2;
+      if (ptx::less_as_floats(x, kQ)) at += 2;
       if (i % kSlack == kSlack - 1 && at > end) at = end;
     }
   }

@@ -80,10 +80,23 @@ def test_a_block_barrier_orders_all_threads(emulator):
 
 
 @pytest.mark.parametrize("backend", [host.FORWARD, *_C.instruction_sets.values()])
-@pytest.mark.parametrize("length", [32, 96, 141, 544])
-def test_a_random_row_is_shake256_of_the_key_and_its_index(backend, length):
-    rows = torch.empty(131, length, dtype=torch.uint8)
+@pytest.mark.parametrize(
+    ("length", "pitch", "together"),
+    [
+        (32, 32, 4),
+        (7, 7, 4),
+        (33, 33, 2),
+        (64, 64, 2),
+        (32, 48, 1),
+        (65, 65, 1),
+        (141, 141, 1),
+        (544, 544, 1),
+    ],
+)
+def test_random_rows_are_shake256_of_the_key_and_a_counter(backend, length, pitch, together):
+    rows = torch.empty(515, pitch, dtype=torch.uint8)[:, :length]
     with hosts.shared("sanitized").serving(backend):
         native.launch("random_rows", [rows])
-    messages = (bytes(range(32)) + i.to_bytes(8, "little") for i in range(len(rows)))
-    assert to_bytes(rows) == [hashlib.shake_256(message).digest(length) for message in messages]
+    for i, piece in enumerate(rows.split(together)):
+        stream = hashlib.shake_256(bytes(range(32)) + i.to_bytes(8, "little"))
+        assert b"".join(to_bytes(piece)) == stream.digest(piece.numel())

@@ -85,6 +85,15 @@ def test_a_long_message_at_every_alignment(backend):
         assert to_bytes(ops.sha3_256(message)) == hashlib.sha3_256(to_bytes(message)).digest()
 
 
+@on_every_backend("sha3_256")
+def test_a_message_of_several_long_parts_is_read_across_their_borders(backend):
+    data = u8(1300).random((), 0).to(backend.device)
+    for sizes in [(135, 290, 0, 875), (8, 416, 3, 873), (281, 1, 569, 449), (288, 272, 17, 723)]:
+        parts = data.split(sizes)[::-1]
+        expected = hashlib.sha3_256(b"".join(map(to_bytes, parts))).digest()
+        assert to_bytes(ops.sha3_256(*parts)) == expected, sizes
+
+
 def needs_a_fourth_block(seed):
     candidates = reference.unpack(hashlib.shake_128(seed + bytes(2)).digest(504), 12)
     return (candidates < Q).sum() < 256
@@ -110,7 +119,7 @@ def test_one_large_coefficient_is_found_at_every_position(backend, value):
 
 
 @on_every_backend("select_if_equal")
-@pytest.mark.parametrize("length", [1, 32, 77, 272, 1088])
+@pytest.mark.parametrize("length", [1, 15, 23, 24, 25, 32, 77, 272, 1088])
 def test_one_differing_bit_is_found_in_every_byte(backend, length):
     a = u8(length).random((), 0).to(backend.device)
     bits = (1 << torch.arange(length) % 8).to(backend.device, torch.uint8)

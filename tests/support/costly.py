@@ -28,7 +28,7 @@ _CASES = {
     ),
     "matches_the_reference": "cpu-triton-(gf2_mul_add|sample_uniform)",
     "messages_and_digests_of_every_length_around_a_block": ".*-cpu-triton",
-    "a_long_message_at_every_alignment": "cpu-triton",
+    "a_long_message_at_every_alignment|a_message_of_several_long_parts_.*": "cpu-triton",
     "one_large_coefficient_is_found_at_every_position": "4095-cpu-triton",
     "every_size_with_its_smallest_and_largest_prime": "cpu-triton-(128|512|2048)",
     "an_exported_program_reloads_with_a_dynamic_batch": "ops-True",
@@ -36,7 +36,7 @@ _CASES = {
         "cpu-triton-(gf2_mul.*|matmul_mod|polymul_mod|sha.*|prf|sample_uniform|syndrome|tmvp)"
     ),
 }
-_OWN = re.compile("|".join(rf"test_{test}\[(?:{cases})\]" for test, cases in _CASES.items()))
+_OWN = re.compile("|".join(rf"test_(?:{test})\[(?:{cases})\]" for test, cases in _CASES.items()))
 # In the contract suite, these get their known answers alone.
 _SIMILAR_SETS = "Kyber(768|1024)|FireSaber|(Fire)?Sable|HQC-[35]-v5.1|FrodoKEM-640-AES"
 _REPEATS = re.compile(rf"\[cpu-portable-|[\[-]({_SIMILAR_SETS})[\]-]")
