@@ -43,11 +43,28 @@ struct Fields {
   // In: 0 <= f < 2^D.
   TORCHPQC_DEVICE explicit Fields(const Fragment<Count>& f) {
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      const int at = D * i / 32, shift = D * i % 32;
-      word[at] += uint32_t(f.c[i]) << shift;
-      if (shift + D > 32) word[at + 1] = uint32_t(f.c[i]) >> (32 - shift);
+    for (int i = 0; i < Count; ++i) append(D * i, D, f.c[i]);
+  }
+
+  // The top D bits of each word. A funnel shift both takes a field and adds it to a run of them.
+  static TORCHPQC_DEVICE Fields of_top_bits(const Fragment<Count>& f) {
+    constexpr int kRun = 32 / D;
+    Fields packed;
+#pragma unroll
+    for (int first = 0; first < Count; first += kRun) {
+      const int count = Count - first < kRun ? Count - first : kRun;
+      uint32_t run = 0;
+#pragma unroll
+      for (int i = count - 1; i >= 0; --i) run = __funnelshift_l(f.c[first + i], run, D);
+      packed.append(D * first, D * count, run);
     }
+    return packed;
+  }
+
+  // Puts the bits of x at the end of the stream so far, which is at `bit`.
+  TORCHPQC_DEVICE void append(int bit, int bits, uint32_t x) {
+    word[bit / 32] += x << bit % 32;
+    if (bit % 32 + bits > 32) word[bit / 32 + 1] = x >> (32 - bit % 32);
   }
 
   // A word that starts with `needed` bits of the stream from `bit` on.

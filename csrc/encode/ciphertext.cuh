@@ -14,12 +14,13 @@ struct Storing {
   TORCHPQC_DEVICE Storing(const auto& warp, const Rows<uint8_t>& rows)
       : ciphertext(rows[warp.row]) {}
 
-  // The polynomial that starts at byte `at`. In: 0 <= f < 2^D.
+  // The polynomial that starts at byte `at`.
   template <int D>
-  TORCHPQC_DEVICE void put(const auto& warp, int at, const Poly& f) {
-    warp.template pack<D>(ciphertext + at, f);
+  TORCHPQC_DEVICE void put(const auto& warp, int at, const Fields<D, 8>& computed) {
+    warp.write(ciphertext + at, computed);
   }
 
+  template <int Warps = 1>
   TORCHPQC_DEVICE void finish(const auto&) {}
 };
 
@@ -32,15 +33,24 @@ struct Comparing {
       : selection(selection), ciphertext(selection.ciphertext[warp.row]) {}
 
   template <int D>
-  TORCHPQC_DEVICE void put(const auto& warp, int at, const Poly& f) {
-    const Fields<D, 8> computed(f), given = warp.template fields<D>(ciphertext + at);
+  TORCHPQC_DEVICE void put(const auto& warp, int at, const Fields<D, 8>& computed) {
+    const Fields<D, 8> given = warp.template fields<D>(ciphertext + at);
     unrolled<(D + 3) / 4>([&](int i) {
       const int spare_bytes = 4 * i + 4 > D ? 4 * i + 4 - D : 0;  // They are the next lane's.
       difference |= (computed.word[i] ^ given.word[i]) & ~0u >> 8 * spare_bytes;
     });
   }
 
+  // If several warps have shared the row, they must be a whole block, and all must call this.
+  template <int Warps = 1>
   TORCHPQC_DEVICE void finish(const auto& warp) {
+    if constexpr (Warps > 1) {
+      __shared__ uint32_t of_threads[Warps * kWarp];
+      of_threads[threadIdx.x] = difference;
+      __syncthreads();
+      if (threadIdx.x >= kWarp) return;
+      unrolled<Warps>([&](int i) { difference |= of_threads[kWarp * i + warp.lane]; });
+    }
     static_assert(Selection::kBytes == kWarp, "each lane selects one byte");
     const uint8_t yes = selection.value[warp.row][warp.lane];
     const uint8_t no = selection.otherwise[warp.row][warp.lane];

@@ -30,7 +30,8 @@ __global__ void __launch_bounds__(kBlock) compress_polys(const Compress k) {
   const Warp warp;
   if (warp.row >= k.rows) return;
   const Poly f = warp.load(k.in[warp.row]);
-  warp.store(k.out[warp.row], k.inverse ? decompress<D>(low_bits<D>(f)) : compress<D>(f));
+  warp.store(k.out[warp.row],
+             k.inverse ? decompress<D>(low_bits<D>(f)) : low_bits<D>(compress<D>(f).unmasked()));
 }
 
 __global__ void __launch_bounds__(kBlock) is_reduced(const IsReduced k) {

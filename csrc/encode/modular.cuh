@@ -29,20 +29,21 @@ TORCHPQC_DEVICE Poly canonical(const Poly& f) {
   return map(each, f);
 }
 
-// In: any f. Out: 0 <= f < 2^D.
+// Compress (FIPS 203, 4.2.1), packed. In: any f.
 // The fractional part of x / q comes out within 2^-31, and is 1 / (2^(D + 1) q) or more from a tie.
 template <int D>
-TORCHPQC_DEVICE Poly compress(const Poly& f) {
+TORCHPQC_DEVICE Fields<D, 8> compress(const Poly& f) {
   static_assert(kReciprocalTail < 1u << 31);
-  const auto each = [](int32_t x) {
-    return (x * kReciprocal + (1u << (31 - D)) + __mulhi(x, kReciprocalTail)) >> (32 - D);
+  const auto fraction = [](int32_t x) {
+    return x * kReciprocal + (1u << (31 - D)) + __mulhi(x, kReciprocalTail);
   };
-  return map(each, f);
+  return Fields<D, 8>::of_top_bits(map(fraction, f));
 }
 
 // In: 0 <= f < 2^D. Out: 0 <= f < q.
 template <int D>
 TORCHPQC_DEVICE Poly decompress(const Poly& f) {
+  if constexpr (D == 1) return map([](int32_t y) { return y * (kQ / 2 + 1); }, f);
   return map([](int32_t y) { return (y * kQ + (1 << (D - 1))) >> D; }, f);
 }
 

@@ -28,22 +28,28 @@ TORCHPQC_DEVICE Poly as_int16(const Fields<16, 8>& pairs) {
 // __syncwarp before it is read, and again before returning.
 template <int TileWords = packed_bytes(kMaxPackedBits) / 4>
 struct Warp {
+  using Tile = uint4[TileWords / 4];
   const uint32_t row;
   const int lane = threadIdx.x % kWarp;
   uint32_t* tile;
 
   TORCHPQC_DEVICE explicit Warp(uint32_t row = row_of_warp()) : row(row) {
-    __shared__ uint4 tiles[kBlock / kWarp][TileWords / 4];
+    __shared__ Tile tiles[kBlock / kWarp];
     tile = reinterpret_cast<uint32_t*>(tiles[threadIdx.x / kWarp]);
   }
+
+  // For a block of another size, which has to bring its own tiles.
+  TORCHPQC_DEVICE Warp(uint32_t row, Tile& mine)
+      : row(row), tile(reinterpret_cast<uint32_t*>(mine)) {}
 
   // Asks early for this row of an operand. One that many rows share is in the cache already, and
   // would only queue up there.
   template <int Bytes>
   TORCHPQC_DEVICE void prefetch(const RowLayout& operand) const {
+    if (operand.stride == 0) return;
+    const char* mine = operand.address(row) + 128 * lane;
     unrolled<(Bytes - 1) / (128 * kWarp) + 1>([&](int i) {
-      const int at = 128 * (kWarp * i + lane);
-      if (operand.stride && at < Bytes) ptx::prefetch(operand.address(row) + at);
+      if (128 * (kWarp * i + lane) < Bytes) ptx::prefetch(mine + 128 * kWarp * i);
     });
   }
 
@@ -78,10 +84,9 @@ struct Warp {
     return low_bits<D>(fields<D>(from).unmasked());
   }
 
-  // In: 0 <= f < 2^D. What is no single store passes through the tile, to fill whole sectors.
+  // What is no single store passes through the tile, to fill whole sectors.
   template <int D>
-  TORCHPQC_DEVICE void pack(void* to, const Poly& f) const {
-    const Fields<D, 8> packed(f);
+  TORCHPQC_DEVICE void write(void* to, const Fields<D, 8>& packed) const {
     if constexpr (D == 16) {
       const uint32_t* word = packed.word;
       static_cast<uint4*>(to)[lane] = {word[0], word[1], word[2], word[3]};
@@ -97,6 +102,12 @@ struct Warp {
       if (lane < 2 * D) static_cast<uint4*>(to)[lane] = reinterpret_cast<uint4*>(tile)[lane];
       __syncwarp();
     }
+  }
+
+  // In: 0 <= f < 2^D.
+  template <int D>
+  TORCHPQC_DEVICE void pack(void* to, const Poly& f) const {
+    write(to, Fields<D, 8>(f));
   }
 
   TORCHPQC_DEVICE Poly load(const int16_t* from) const { return as_int16(fields<16>(from)); }

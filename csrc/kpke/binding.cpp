@@ -16,12 +16,19 @@ IntTable all_params() {
 
 const Constants constants{{"kpke_params", all_params()}};
 
+// A block for each row gives each stream of noise a warp.
+bool wants_block_per_row(Call& call, NoiseShape noise) {
+  const bool few = call.rows() * noise.polys < 1.5 * call.param("few_states", 0, kMaxRows);
+  return call.choice<bool>("method", {{"native", few}, {"thread", false}, {"warp", true}});
+}
+
 const Binding<KpkeKeygen> keygen("kpke_keygen", [](Call& call, KpkeKeygen& k) {
   const KpkeParams p(k.k = call.param("k", kMinRank, kMaxRank));
   call.output(k.t, {p.vector_bytes()});
   call.output(k.s, {p.vector_bytes()});
   call.input(k.matrix, {p.k, p.k, kN});
   call.input(k.seed, {kNoiseSeedBytes});
+  k.block_per_row = wants_block_per_row(call, keygen_noise(p.k));
 });
 
 void take_inputs(Call& call, KpkeEncryption& k, KpkeParams p) {
@@ -29,6 +36,7 @@ void take_inputs(Call& call, KpkeEncryption& k, KpkeParams p) {
   call.input(k.t, {p.vector_bytes()});
   call.input(k.message, {packed_bytes(1)});
   call.input(k.seed, {kNoiseSeedBytes});
+  k.block_per_row = wants_block_per_row(call, encrypt_noise(p.k));
 }
 
 const Binding<KpkeEncrypt> encrypt("kpke_encrypt", [](Call& call, KpkeEncrypt& k) {

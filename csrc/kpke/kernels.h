@@ -30,6 +30,10 @@ struct NoiseShape {
         wide(wide),
         wide_bytes(packed_bytes(2 * p.eta1)),
         narrow_bytes(packed_bytes(2 * p.eta2)) {}
+
+  TORCHPQC_SHARED constexpr int words(int stream) const {
+    return (stream < wide ? wide_bytes : narrow_bytes) / 8;
+  }
 };
 
 // s, and then e.
@@ -43,6 +47,7 @@ struct KpkeKeygen : Batch {
   Rows<const int16_t> matrix;  // [k, k, 256]
   Rows<const uint8_t> seed;
   int k;
+  bool block_per_row;  // On a GPU.
   TORCHPQC_BACKENDS
 };
 
@@ -51,6 +56,7 @@ struct KpkeEncryption : Batch {
   Rows<const int16_t> matrix;  // [k, k, 256], the transpose of A.
   Rows<const uint8_t> t, message, seed;
   int k;
+  bool block_per_row;  // On a GPU.
 };
 
 struct KpkeEncrypt : KpkeEncryption {

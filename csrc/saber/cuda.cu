@@ -5,7 +5,6 @@
 #include "encode/ciphertext.cuh"
 #include "saber/kernels.h"
 #include "sample/binomial.cuh"
-#include "toeplitz/kernels.h"
 #include "toeplitz/products.cuh"
 
 namespace torchpqc {
@@ -19,16 +18,11 @@ TORCHPQC_DEVICE Fields<D, 8> element(const auto& warp, const uint8_t* vector, in
   return warp.template fields<D>(vector + j * packed_bytes(D));
 }
 
-// The top Kept of the low Bits bits of f + offset.
+// The top Kept of the low Bits bits of f + offset, packed.
 template <int Bits, int Kept>
-TORCHPQC_DEVICE Poly rounded(const Poly& f, int offset) {
-  return map([&](uint32_t x) { return (x + offset) << (32 - Bits) >> (32 - Kept); }, f);
-}
-
-template <int Bits, int Kept>
-TORCHPQC_DEVICE void pack_rounded(const Warp<Engine::kTileWords>& warp, uint8_t* to, const Poly& f,
-                                  int offset) {
-  warp.pack<Kept>(to, rounded<Bits, Kept>(f, offset));
+TORCHPQC_DEVICE Fields<Kept, 8> rounded(const Poly& f, int offset) {
+  const auto to_top = [&](uint32_t x) { return (x + offset) << (32 - Bits); };
+  return Fields<Kept, 8>::of_top_bits(map(to_top, f));
 }
 
 TORCHPQC_DEVICE Poly shifted(const Poly& f, int bits) {
@@ -56,8 +50,8 @@ TORCHPQC_DEVICE void round_product(const Warp<Engine::kTileWords>& warp, uint8_t
   }
 #pragma unroll
   for (int i = 0; i < p.l; ++i) {
-    pack_rounded<p.eq, p.ep>(warp, to + i * packed_bytes(p.ep), Engine::total(warp, sums[i]),
-                             p.h1());
+    const Poly b = Engine::total(warp, sums[i]);
+    warp.write(to + i * packed_bytes(p.ep), rounded<p.eq, p.ep>(b, p.h1()));
   }
 }
 
@@ -106,15 +100,15 @@ __global__ void __launch_bounds__(kBlock, kSaberSets[Set].l == 4 ? 3 : 4)
   Destination<decltype(k.result)> c(warp, k.result);
 #pragma unroll
   for (int i = 0; i < p.l; ++i) {
-    c.template put<p.ep>(warp, i * packed_bytes(p.ep), rounded<p.eq, p.ep>(f[i], p.h1()));
+    c.put(warp, i * packed_bytes(p.ep), rounded<p.eq, p.ep>(f[i], p.h1()));
   }
   const Poly v = f[p.l] - shifted(m.unmasked(), p.ep - 1);
-  c.template put<p.et>(warp, p.vector_bytes(p.ep), rounded<p.ep, p.et>(v, p.h1()));
+  c.put(warp, p.vector_bytes(p.ep), rounded<p.ep, p.et>(v, p.h1()));
   c.finish(warp);
 }
 
 template <int Set>
-__global__ void __launch_bounds__(kBlock) saber_decrypt(const SaberDecrypt k) {
+__global__ void __launch_bounds__(kBlock, 4) saber_decrypt(const SaberDecrypt k) {
   constexpr SaberParams p = kSaberSets[Set];
   const Warp<Engine::kTileWords> warp;
   if (warp.row >= k.rows) return;
@@ -125,17 +119,14 @@ __global__ void __launch_bounds__(kBlock) saber_decrypt(const SaberDecrypt k) {
   for (int j = 0; j < p.l; ++j) {
     const Poly u = element<p.ep>(warp, c, j).unmasked();
     const Poly s = element<p.es>(warp, stored, j).unmasked();
-    const Poly low = signed_bits<(p.es < kSmallBits ? p.es : kSmallBits)>(s);
-    Engine::add(warp, us, Engine::prepare(warp, low), u);
-    // The rest of s is zero in an honest key, but that is secret.
-    if constexpr (p.es > kSmallBits) {
-      const Poly high = map([](int32_t x) { return x >> kSmallBits; }, s - low);
-      const auto small = Engine::prepare(warp, low_bits<p.ep - kSmallBits>(high));
-      Engine::add(warp, us, small, shifted(u, kSmallBits));
+    if constexpr (p.es < 8) {
+      Engine::add(warp, us, Engine::prepare(warp, signed_bits<p.es>(s)), u);
+    } else {  // An honest key is small, but whether this one is must stay secret.
+      Engine::add_wide(warp, us, s, u);
     }
   }
   const Poly w = Engine::total(warp, us) - shifted(v.unmasked(), p.ep - p.et);
-  pack_rounded<p.ep, 1>(warp, k.message[warp.row], w, p.h2());
+  warp.write(k.message[warp.row], rounded<p.ep, 1>(w, p.h2()));
 }
 
 template <class Kernel>

@@ -60,14 +60,19 @@ struct TensorCores {
   }
 
   // Byte x of the tile is s[15 - x], so a row of the matrix is a run of it.
+  // Limb 1 is what remains of a wide s, once its low byte is taken as signed.
+  template <int Limb = 0>
   static TORCHPQC_DEVICE Small prepare(const auto& warp, const Poly& s) {
     Poly reversed;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) reversed.c[i] = s.c[kCount - 1 - i];
+    const auto limbs = [](const Poly& f) {
+      return bytes<Limb>(map([](uint32_t x) { return x + 128 * Limb; }, f));
+    };
     Bytes* positions = reinterpret_cast<Bytes*>(warp.tile);
     const int position = 16 / kCount - 1 - warp.lane;
-    positions[position + kWarp] = bytes<0>(Poly{} - reversed);
-    if (position >= 0) positions[position] = bytes<0>(reversed);
+    positions[position + kWarp] = limbs(Poly{} - reversed);
+    if (position >= 0) positions[position] = limbs(reversed);
     __syncwarp();
     const int start = N / 4 * (warp.lane % 4) + 14 - warp.lane / 4 * 2;  // Of row 2g + 1.
     const uint32_t* run = warp.tile + start / 4;
@@ -85,7 +90,15 @@ struct TensorCores {
   // Where a limb keeps its nth chunk, so that neither writers nor readers share a bank.
   static TORCHPQC_DEVICE int chunk(unsigned n) { return n % kTiles * 20 + n / kTiles; }
 
-  static TORCHPQC_DEVICE void add(const auto& warp, Sum& sum, const Small& s, const Poly& a) {
+  // Like add, but for any s. Of the four products of limbs, that of the upper ones is 0 modulo
+  // 2^16.
+  static TORCHPQC_DEVICE void add_wide(const auto& warp, Sum& sum, const Poly& s, const Poly& a) {
+    const Small lower = prepare<0>(warp, s), upper = prepare<1>(warp, s);
+    add(warp, sum, lower, a, &upper);
+  }
+
+  static TORCHPQC_DEVICE void add(const auto& warp, Sum& sum, const Small& s, const Poly& a,
+                                  const Small* upper = nullptr) {
     constexpr int kPerChunk = 16 / kCount;
     uint4* const chunks = reinterpret_cast<uint4*>(warp.tile);
 #pragma unroll
@@ -107,8 +120,12 @@ struct TensorCores {
         for (int tile = 0; tile < kTiles; ++tile) {
           const int step = 2 * (i - tile);
           if (step < 0 || step >= kSteps) continue;
-          ptx::mma_s8_u8((limb ? high : sum).fragment[tile], s.fragment[step], b.x, b.y);
-          ptx::mma_s8_u8((limb ? high : sum).fragment[tile], s.fragment[step + 1], b.z, b.w);
+          const auto multiply = [&](Sum& into, const Small& by) {
+            ptx::mma_s8_u8(into.fragment[tile], by.fragment[step], b.x, b.y);
+            ptx::mma_s8_u8(into.fragment[tile], by.fragment[step + 1], b.z, b.w);
+          };
+          multiply(limb ? high : sum, s);
+          if (upper && limb == 0) multiply(high, *upper);
         }
       }
     }

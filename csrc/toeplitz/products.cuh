@@ -64,11 +64,14 @@ struct Products {
     uint32_t column[16], run[48];
     read(column, block_of(umin(g / 2, kColumns - 1), g % 2, q));  // Spare columns repeat the last.
     unrolled<3>([&](int i) { read(run + 16 * i, 2 - 2 * (g / 4) + q + i); });
-    const auto word = [&](int w) { return __funnelshift_r(run[w], run[w + 1], 8 * (3 - g % 4)); };
+    // Most words belong in two places, and shifting twice takes fewer instructions than copying.
+    // These two shifts are equal modulo 32, which the compiler does not see.
+    const int shifts[] = {8 * (7 - g), 8 * (11 - g)};
+    const auto word = [&](int w, int i) { return __funnelshift_r(run[w], run[w + 1], shifts[i]); };
 #pragma unroll
     for (int d = -15; d < 8; ++d) {
       const int w = 31 + 2 * d;  // Entry (i, k) is byte 255 - i + k.
-      const uint32_t fragment[4] = {word(w), word(w - 1), word(w + 1), word(w)};
+      const uint32_t fragment[4] = {word(w, 0), word(w - 1, 0), word(w + 1, 1), word(w, 1)};
 #pragma unroll
       for (int u = 0; u < 8; ++u) {
         const int t = u - d;

@@ -10,6 +10,7 @@ from torchpqc import ops
 from torchpqc._runtime.methods import EXTRA_METHODS
 
 from . import host, hosts
+from .everything import composing_methods
 
 NATIVE = ("native", "avx512", "avx2", "portable")
 
@@ -39,7 +40,7 @@ class Backend(NamedTuple):
         """Whether the op only calls others here, and slowly. Known answers cover that."""
         if self.interpreted and op.startswith("kpke"):  # These have Triton kernels of their own.
             return False
-        return self.slow and "composed" in EXTRA_METHODS[op] and self.method in EXTRA_METHODS[op]
+        return self.slow and self.method in composing_methods(op)
 
     @contextlib.contextmanager
     def active(self):

@@ -20,10 +20,16 @@ def kernel_functions():
     return set(re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", text))
 
 
+def composing_methods(op):
+    """Those by which an op only calls others. "thread" and "warp" always pick a kernel."""
+    methods = set(EXTRA_METHODS[op])
+    return methods - {"thread", "warp"} if "composed" in methods else set()
+
+
 def run_every_kernel(methods=(), cases=CASES, device="cpu", rows=2):
     """Each case by each of these methods that picks a kernel of its own, aligned and not."""
     for case in cases:
-        own = () if "composed" in EXTRA_METHODS[case.op] else EXTRA_METHODS[case.op]
+        own = set(EXTRA_METHODS[case.op]) - composing_methods(case.op)
         for method in [method for method in methods if method in own] or ["native"]:
             with ops.use_method(method):
                 case(*case.inputs((rows,), device))

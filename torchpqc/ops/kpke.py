@@ -20,7 +20,8 @@ from .keccak import prf
 from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
 
-_METHODS = ("composed", "triton")
+_COMPOSED = ("composed", "triton")
+_CUDA_METHODS = ("thread", "warp")  # What squeezes a stream of noise.
 _ENCRYPTION = "Tensor matrix, Tensor t, Tensor message, Tensor r, int k, *, str? method=None"
 
 
@@ -137,6 +138,10 @@ def _params(call: Call, k: int) -> Params:
     return PARAMS[call.integer("k", k, min(PARAMS), max(PARAMS))]
 
 
+def _launch(call: Call, kernel: str, k: int) -> None:
+    call.launch(kernel, k=k, method=call.method_among(_CUDA_METHODS), few_states=call.few_states())
+
+
 def _take_key_and_message(
     call: Call, p: Params, matrix: Tensor, t: Tensor, message: Tensor
 ) -> None:
@@ -147,7 +152,7 @@ def _take_key_and_message(
 
 @op(
     "(Tensor matrix, Tensor sigma, int k, *, str? method=None) -> (Tensor, Tensor)",
-    methods=_METHODS,
+    methods=(*_COMPOSED, *_CUDA_METHODS),
     row_ranks=(3, 1),
 )
 def kpke_keygen(
@@ -167,14 +172,14 @@ def kpke_keygen(
     call.input("matrix", matrix, int16, k, k, N)
     call.input("sigma", sigma, uint8, 32)
     t, s = (call.output(each, uint8, p.vector_bytes) for each in out or (None, None))
-    if call.method in _METHODS:
+    if call.method in _COMPOSED:
         compose(call, _keygen_in_triton if call.method == "triton" else _keygen, p)
     else:
-        call.launch("kpke_keygen", k=k)
+        _launch(call, "kpke_keygen", k)
     return t, s
 
 
-@op(f"({_ENCRYPTION}) -> Tensor", methods=_METHODS, row_ranks=(3, 1, 1, 1))
+@op(f"({_ENCRYPTION}) -> Tensor", methods=(*_COMPOSED, *_CUDA_METHODS), row_ranks=(3, 1, 1, 1))
 def kpke_encrypt(
     matrix: Tensor,
     t: Tensor,
@@ -195,16 +200,16 @@ def kpke_encrypt(
     _take_key_and_message(call, p, matrix, t, message)
     call.input("r", r, uint8, 32)
     out = call.output(out, uint8, p.ciphertext_bytes)
-    if call.method in _METHODS:
+    if call.method in _COMPOSED:
         compose(call, _encrypt_in_triton if call.method == "triton" else _encrypt, p)
     else:
-        call.launch("kpke_encrypt", k=k)
+        _launch(call, "kpke_encrypt", k)
     return out
 
 
 @op(
     f"(Tensor ciphertext, Tensor value, Tensor otherwise, {_ENCRYPTION}) -> Tensor",
-    methods=_METHODS,
+    methods=(*_COMPOSED, *_CUDA_METHODS),
     row_ranks=(1, 1, 1, 3, 1, 1, 1),
 )
 def kpke_reencrypt(
@@ -227,14 +232,14 @@ def kpke_reencrypt(
     _take_key_and_message(call, p, matrix, t, message)
     call.input("r", r, uint8, 32)
     out = call.output(out, uint8, 32)
-    if call.method in _METHODS:
+    if call.method in _COMPOSED:
         compose(call, _reencrypt, p)
     else:
-        call.launch("kpke_reencrypt", k=k)
+        _launch(call, "kpke_reencrypt", k)
     return out
 
 
-@op("(Tensor s, Tensor ciphertext, int k, *, str? method=None) -> Tensor", methods=_METHODS)
+@op("(Tensor s, Tensor ciphertext, int k, *, str? method=None) -> Tensor", methods=_COMPOSED)
 def kpke_decrypt(
     s: Tensor, ciphertext: Tensor, k: int, *, method: str | None = None, out: Tensor | None = None
 ) -> Tensor:
