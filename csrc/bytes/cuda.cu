@@ -73,11 +73,18 @@ TORCHPQC_DEVICE uint32_t mask_if_equal(int shift, const uint8_t* a, const uint8_
       difference |= differing_bits(read(uint4{}, a + at), read(uint4{}, b + at));
     }
   } else {
-#pragma unroll 1
-    for (int at = 8 * lane; at < bytes; at += 8 << shift) {
-      const uint64_t bits = read_unaligned(a, bytes, at) ^ read_unaligned(b, bytes, at);
-      difference |= uint32_t(bits) | uint32_t(bits >> 32);
+    // The first word and the last two need care, and the loads of all others can overlap.
+    uint64_t bits = 0;
+#pragma unroll 4
+    for (int at = 8 + 8 * lane; at + 16 <= bytes; at += 8 << shift) {
+      bits |= read_inside(a + at) ^ read_inside(b + at);
     }
+#pragma unroll 1
+    for (int end = lane; end < 3; end += 1 << shift) {
+      const int at = end == 0 ? 0 : bytes - 8 * end;
+      bits |= read_edge(a, bytes, at) ^ read_edge(b, bytes, at);
+    }
+    difference = uint32_t(bits) | uint32_t(bits >> 32);
   }
   if (shift == kLongShift) {
     __shared__ uint32_t of_warps[kWarp];

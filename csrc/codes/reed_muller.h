@@ -1,6 +1,6 @@
 // HQC's inner code, the first-order Reed-Muller code RM(1, 7) with each codeword repeated. Decoding
 // is by maximum likelihood: it adds up the copies, takes a fast Walsh-Hadamard transform, and finds
-// its largest entry with masks. One GPU thread, or one lane of a CPU's vector, decodes a whole
+// its largest entry with no branch. One GPU thread, or one lane of a CPU's vector, decodes a whole
 // codeword.
 #pragma once
 
@@ -29,11 +29,12 @@ TORCHPQC_SHARED void rm_encode(const ReedMuller& k, uint32_t row, int n) {
 }
 
 // The byte of the nearest codeword. A tie goes to the byte whose low seven bits are smallest.
-// quarter(i) gives the ith 32 bits of the copies.
+// quarter(i) gives the ith 32 bits of the copies. keep(best, t, rank) is the largest of best,
+// t + rank and -t + rank + 1.
 // In: at most 15 copies, so that a count fits four bits. After six layers an entry is at most
 // 64 * 15 in absolute value, so two share a word. The seventh layer joins those two.
-template <class Int, class Word, class Quarter>
-TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter) {
+template <class Int, class Word, class Quarter, class Keep>
+TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter, Keep keep) {
   Word votes[4][4] = {};  // Nibble n of [i][j] counts the ones at bit 32 i + 4n + j.
   for (int copy = 0; copy < k.copies; ++copy) {
     unrolled<4>([&](auto i) {
@@ -43,10 +44,9 @@ TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter) {
   }
   Int pairs[64];  // Entries p and p + 64, as low + 2^16 high.
   unrolled<64>([&](auto p) {
-    const auto count = [&](int half) {
-      return votes[2 * half + p / 32][p % 4] >> p % 32 / 4 * 4 & 15;
-    };
-    pairs[p] = Int(count(0) | count(1) << 16);
+    const Word low = votes[p / 32][p % 4], high = votes[2 + p / 32][p % 4];
+    const Word both = p % 32 < 16 ? (low & 0xffff) | high << 16 : low >> 16 | (high & 0xffff0000);
+    pairs[p] = Int(both >> p % 16 / 4 * 4 & 0x000f000f);
   });
   unrolled<6>([&](auto layer) {
     unrolled<32>([&](auto i) {
@@ -55,18 +55,18 @@ TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter) {
       pairs[kLow] = a + b, pairs[kLow + kSpan] = a - b;
     });
   });
-  Int best = {};  // The size of an entry, then its index reversed, then whether it is negative.
+  // Of the largest entry so far: 2^16 times its size, then its index reversed, then whether it is
+  // negative.
+  Int best = {};
   unrolled<64>([&](auto a) {
-    const Int low = Int(Word(pairs[a]) << 16) >> 16, high = (pairs[a] - low) >> 16;
-    for (int upper = 0; upper < 2; ++upper) {
-      const Int t = upper ? low - high : low + high - (a == 0 ? 64 * k.copies : 0);
-      const Int sign = t >> 31,
-                rank = ((t ^ sign) - sign) * 256 + 2 * (127 - a - 64 * upper) - sign;
-      best -= (best - rank) & (best - rank) >> 31;
-    }
+    const Int low = Int(Word(pairs[a]) << 16), high = pairs[a] - (low >> 16);
+    unrolled<2>([&](int upper) {
+      const Int t = upper ? low - high : low + high - (a == 0 ? 64 * k.copies << 16 : 0);
+      best = keep(best, t, 2 * (127 - a - 64 * upper));
+    });
   });
   // Flipping the bits of p changes only the signs of the transform.
-  const Int index = 127 - (best >> 1 & 127), nonzero = (255 - best) >> 31 & 1;
+  const Int index = 127 - (best >> 1 & 127), nonzero = (0xffff - best) >> 31 & 1;
   Int negative = best;
   for (int i = 0; i < 7; ++i) negative ^= (index & k.flip) >> i;
   return index | (nonzero & ~negative) << 7;

@@ -19,9 +19,16 @@ namespace {
 
 constexpr int kMaxThreads = 256;  // A row of kMaxBits has at most 234 tiles, and a thread for each.
 
+// The lengths of HQC's three sets. Each has a kernel with its layout compiled in, which halves the
+// instructions outside the multiplier.
+constexpr int kHqc1 = 17669, kHqc3 = 35851, kHqc5 = 57637;
+constexpr int kAnyLength = 0;
+
+constexpr int round_up(int x, int step) { return (x + step - 1) / step * step; }
+
 // How a block's threads and shared memory are divided among its rows. Sizes are in 64-bit words.
-struct Product : Gf2Mul {
-  int m, t_pitch, margin, staged_words, row_words;
+struct Layout {
+  int n, m, t_pitch, margin, staged_words, row_words;
   int row_threads, rows_in_block;
   // floor(2^20 / row_threads) + 1. Times row_threads, it exceeds 2^20 by e <= row_threads <= 2^8.
   // A thread's index t is below 2^8, so t e < 2^20 and (t threads_reciprocal) >> 20 is exactly
@@ -29,13 +36,39 @@ struct Product : Gf2Mul {
   uint32_t threads_reciprocal;
 };
 
+template <class Engine, int Levels>
+constexpr Layout layout_for(int n) {
+  constexpr int kParts = Split<Levels>::kParts;
+  Layout l{n};
+  // The kernel moves the product up by at most 3 bytes to align it. One more word comes before the
+  // product, for the carry into its first word. Each of the 2^Levels blocks then gets whole tiles.
+  const int words = round_up(words_for(n + 8 * 3) + 1, kTile << Levels);
+  l.m = words >> Levels;
+  l.t_pitch = l.m + round_up(l.m, 16);  // So that neighbouring threads never share a bank.
+  l.margin = words - words_for(n) + 2;
+  l.staged_words = words_for(n) + 2 * l.margin + 1;
+  l.row_words = round_up(kParts * (l.t_pitch + l.m) + l.staged_words +
+                             std::max(kParts * (l.m + 1), 2 * l.staged_words),
+                         2);
+  l.row_threads = Engine::row_threads(kParts, l.m);
+  l.threads_reciprocal = (1 << 20) / l.row_threads + 1;
+  l.rows_in_block = std::max(std::min(kBlock / l.row_threads, (56 << 10) / 8 / l.row_words), 1);
+  return l;
+}
+
+template <class Engine, int Levels, int Length>
+constexpr Layout kLayout = layout_for<Engine, Levels>(Length);
+
+struct Product : Gf2Mul {
+  Layout layout;
+};
+
 // Splitting and joining only add, so they work on halves of words, which shift in one instruction.
 TORCHPQC_DEVICE uint32_t* halves(uint64_t* words) { return reinterpret_cast<uint32_t*>(words); }
 
 // The diagonals start a word early, and so does the result, to catch the carry into its first.
 template <int Levels>
-TORCHPQC_DEVICE void split(const RowThreads& threads, const Parts& p, Halves a, const Staged& b,
-                           int n) {
+TORCHPQC_DEVICE void split(const auto& threads, const Parts& p, Halves a, const Staged& b, int n) {
   constexpr int kBlocks = Split<Levels>::kBlocks;
   const Halves above = b.from(0), below = b.from(n);
   threads.for_each(4 * p.m, [&](int x) {
@@ -61,7 +94,7 @@ TORCHPQC_DEVICE void split(const RowThreads& threads, const Parts& p, Halves a, 
 
 // Calls emit(i, half i of the product), for i from -2 on.
 template <int Levels, class Emit>
-TORCHPQC_DEVICE void join(const RowThreads& threads, const Parts& p, Emit emit) {
+TORCHPQC_DEVICE void join(const auto& threads, const Parts& p, Emit emit) {
   constexpr int kBlocks = Split<Levels>::kBlocks;
   threads.for_each(2 * p.m, [&](int x) {
     uint32_t sums[kBlocks + 1] = {};
@@ -81,71 +114,68 @@ TORCHPQC_DEVICE void join(const RowThreads& threads, const Parts& p, Emit emit) 
   });
 }
 
+// Writes those bytes of a half that lie inside the output, without the bits from n on. The half
+// starts at byte `at`.
+__device__ __noinline__ void write_edge(uint8_t* out, int bytes, int n, int at, uint32_t half) {
+  half &= bits_below(n, 8 * at);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (unsigned(at + i) < unsigned(bytes)) out[at + i] = half >> 8 * i;
+  }
+}
+
 // Levels counts the levels of Karatsuba that pass through shared memory. The engine may add one.
-template <class Engine, int Levels>
+template <class Engine, int Levels, int Length>
 __global__ void __launch_bounds__(kMaxThreads, 1) gf2_mul(const __grid_constant__ Product k) {
   constexpr int kParts = Split<Levels>::kParts;
-  const int slot = threadIdx.x * k.threads_reciprocal >> 20;
-  const uint32_t wanted = blockIdx.x * k.rows_in_block + slot;
-  const RowThreads threads{int(threadIdx.x) - slot * k.row_threads, k.row_threads,
-                           slot < k.rows_in_block && wanted < k.rows};
+  constexpr Layout kCompiled = kLayout<Engine, Levels, Length>;
+  const Layout l = Length == kAnyLength ? k.layout : kCompiled;
+  const int slot = threadIdx.x * l.threads_reciprocal >> 20;
+  const uint32_t wanted = blockIdx.x * l.rows_in_block + slot;
+  const RowThreads<Length != kAnyLength> threads{threadIdx.x - slot * l.row_threads, l.row_threads,
+                                                 slot < l.rows_in_block && wanted < k.rows};
   const uint32_t row = threads.active ? wanted : 0;
   uint8_t* const out = k.out[row];
   const int skew = uintptr_t(out) % 4;  // Moving a up by as much aligns the product's halves.
 
   // The factors are staged where the parts' results will go.
-  uint64_t* const t = ptx::dynamic_shared() + (threads.active ? slot * k.row_words : 0);
-  uint64_t *const v = t + kParts * k.t_pitch, *const staged = v + kParts * k.m;
-  const Parts parts{t, v, staged + k.staged_words, kParts, k.m, k.t_pitch};
-  const Staged addend(threads, staged, 1, k.addend[row], k.addend_bytes, k.n);
-  const Staged a(threads, parts.results, k.margin, k.a[row], k.bytes(), k.n);
-  const Staged b(threads, parts.results + k.staged_words, k.margin, k.b[row], k.bytes(), k.n);
+  uint64_t* const t = ptx::dynamic_shared() + (threads.active ? slot * l.row_words : 0);
+  uint64_t *const v = t + kParts * l.t_pitch, *const staged = v + kParts * l.m;
+  const Parts parts{t, v, staged + l.staged_words, kParts, l.m, l.t_pitch};
+  const int bytes = (l.n + 7) / 8;
+  const Staged addend(staged, 1, k.addend[row], k.addend_bytes);
+  const Staged a(parts.results, l.margin, k.a[row], bytes);
+  const Staged b(parts.results + l.staged_words, l.margin, k.b[row], bytes);
+  const Staged operands[] = {a, b, addend};
+  unrolled<3>([&](int i) { operands[i].start_inner_words(threads, l.n); });
+  unrolled<3>(
+      [&](int i) { operands[i].fill_ends(threads, l.n); });  // These loads are awaited at once.
   ptx::await_copies();
   __syncthreads();
-  split<Levels>(threads, parts, a.from(-8 * skew), b, k.n);
+  split<Levels>(threads, parts, a.from(-8 * skew), b, l.n);
   __syncthreads();
   Engine::multiply(parts, threads);
   __syncthreads();
   const Halves added = addend.from(-8 * skew);
+  const uint32_t inner_end = k.out_bytes > 4 ? k.out_bytes - 4 : 0;
   join<Levels>(threads, parts, [&](int i, uint32_t half) {
     const int at = 4 * i - skew;
-    if (i < 0 || at >= k.out_bytes) return;
-    if (k.addend_bytes) half ^= added[i];
-    if (at >= 0 && at + 4 < k.out_bytes) {
-      *reinterpret_cast<uint32_t*>(out + at) = half;
-      return;
-    }
-    half &= bits_below(k.n, 8 * at);
-#pragma unroll 1
-    for (int byte = at; byte < at + 4; ++byte, half >>= 8) {
-      if (unsigned(byte) < unsigned(k.out_bytes)) out[byte] = half;
+    const auto sum = [&] { return k.addend_bytes ? half ^ added[i] : half; };
+    if (unsigned(at) < inner_end) {
+      *reinterpret_cast<uint32_t*>(out + at) = sum();
+    } else if (i >= 0 && at < k.out_bytes) {
+      write_edge(out, k.out_bytes, l.n, at, sum());
     }
   });
 }
 
-template <class Engine, int Levels>
-void launch_product(const Gf2Mul& operands, Stream stream) {
-  constexpr int kParts = Split<Levels>::kParts;
-  const auto round_up = [](int x, int step) { return (x + step - 1) / step * step; };
-  Product k{operands};
-  // The kernel moves the product up by at most 3 bytes to align it, and adding 7 rounds the bytes
-  // up to words. One more word comes before the product, for the carry into its first word. Each of
-  // the 2^Levels blocks then gets whole tiles.
-  const int words = round_up((k.bytes() + 3 + 7) / 8 + 1, kTile << Levels);
-  k.m = words >> Levels;
-  k.t_pitch = k.m + round_up(k.m, 16);  // So that neighbouring threads never share a bank.
-  k.margin = words - k.words() + 2;
-  k.staged_words = k.words() + 2 * k.margin + 1;
-  k.row_words = round_up(kParts * (k.t_pitch + k.m) + k.staged_words +
-                             std::max(kParts * (k.m + 1), 2 * k.staged_words),
-                         2);
-  k.row_threads = Engine::row_threads(kParts, k.m);
-  k.threads_reciprocal = (1 << 20) / k.row_threads + 1;
-  k.rows_in_block = std::max(std::min(kBlock / k.row_threads, (56 << 10) / 8 / k.row_words), 1);
-  launch(gf2_mul<Engine, Levels>, k, stream,
-         {.block = round_up(k.rows_in_block * k.row_threads, kWarp),
-          .rows_in_block = k.rows_in_block,
-          .shared_bytes = 8 * k.row_words * k.rows_in_block});
+template <class Engine, int Levels, int Length = kAnyLength>
+void launch_product(const Gf2Mul& k, Stream stream) {
+  const Layout l = layout_for<Engine, Levels>(k.n);
+  launch(gf2_mul<Engine, Levels, Length>, Product{k, l}, stream,
+         {.block = round_up(l.rows_in_block * l.row_threads, kWarp),
+          .rows_in_block = l.rows_in_block,
+          .shared_bytes = 8 * l.row_words * l.rows_in_block});
 }
 
 // Only the choice for 9.0 is measured. clmad is reported to be about 15 times slower on cards with
@@ -178,7 +208,11 @@ void Gf2Mul::cuda(Stream stream) const {
     case Gf2Method::kTwoLevels:
       return launch_product<ByThreads<Multiplier, 1>, 1>(*this, stream);
     case Gf2Method::kThreeLevels:
-      return launch_product<ByThreads<Multiplier, 1>, 2>(*this, stream);
+      return with_choice<kHqc1, kHqc3, kHqc5, kAnyLength>(
+          n == kHqc1 || n == kHqc3 || n == kHqc5 ? n : kAnyLength, [&](auto length) {
+            constexpr int kUnroll = length.value == kAnyLength ? 1 : 7;  // All of HQC-1's steps.
+            launch_product<ByThreads<Multiplier, 1, kUnroll>, 2, length.value>(*this, stream);
+          });
     case Gf2Method::kSoftware:
       return launch_product<ByThreads<Software, 1>, 2>(*this, stream);
     default:

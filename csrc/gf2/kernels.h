@@ -8,6 +8,8 @@ namespace torchpqc {
 
 constexpr int kMaxBits = 1 << 16;
 
+TORCHPQC_SHARED constexpr int words_for(int bits) { return (bits + 63) / 64; }
+
 // On a GPU. The first four are levels of Karatsuba over the carry-less multiplier.
 enum class Gf2Method {
   kSchoolbook,
@@ -31,7 +33,7 @@ struct Gf2Mul : Batch {
   TORCHPQC_BACKENDS
 
   TORCHPQC_SHARED int bytes() const { return (n + 7) / 8; }
-  TORCHPQC_SHARED int words() const { return (n + 63) / 64; }
+  TORCHPQC_SHARED int words() const { return words_for(n); }
 };
 
 // Whether all of a row's vectors have zeros after their n bits.

@@ -42,11 +42,12 @@ struct Clmad {
 
 // Each thread computes one tile of one part's result, and walks along v a tile at a time. With
 // Levels = 1, it applies one more level of Karatsuba to each pair of tiles, in its registers.
-template <class Multiplier, int Levels>
+// Consecutive steps have half of their diagonals in common, which unrolled ones load only once.
+template <class Multiplier, int Levels, int Unroll = 1>
 struct ByThreads {
   static constexpr int kSide = kTile >> Levels;
 
-  static int row_threads(int parts, int m) { return parts * m / kTile; }
+  static constexpr int row_threads(int parts, int m) { return parts * m / kTile; }
 
   template <int Size>
   static TORCHPQC_DEVICE void load(uint64_t (&words)[Size], const uint64_t* from) {
@@ -61,7 +62,7 @@ struct ByThreads {
   // the first word of the next tile.
   static TORCHPQC_DEVICE uint64_t tile(uint64_t* to, const uint64_t* t, const uint64_t* v, int m) {
     uint64_t sums[Split<Levels>::kParts][kSide + 1] = {};
-#pragma unroll 1
+#pragma unroll Unroll
     for (int first = 0; first < m; first += kTile) {
       uint64_t diagonals[2 * kTile], vector[kTile];
       load(diagonals, t + m - kTile - first);
@@ -91,7 +92,7 @@ struct ByThreads {
     return result[kTile];
   }
 
-  static TORCHPQC_DEVICE void multiply(const Parts& p, const RowThreads& threads) {
+  static TORCHPQC_DEVICE void multiply(const Parts& p, const auto& threads) {
     const bool active = threads.active;
     int part = 0, first = kTile * threads.thread;
     for (; active && first >= p.m; first -= p.m) ++part;
@@ -114,7 +115,7 @@ struct ByThreads {
 struct ByWarps {
   static constexpr int kColumnTiles = 9;  // Of eight words of the result each, for a warp.
 
-  static int row_threads(int, int m) {
+  static constexpr int row_threads(int, int m) {
     return (m + 8 * kColumnTiles - 1) / (8 * kColumnTiles) * kWarp;
   }
 
@@ -164,7 +165,7 @@ struct ByWarps {
     }
   }
 
-  static TORCHPQC_DEVICE void multiply(const Parts& p, const RowThreads& threads) {
+  static TORCHPQC_DEVICE void multiply(const Parts& p, const auto& threads) {
 #pragma unroll 1
     for (int part = 0; threads.active && part < p.count; ++part) {
       uint64_t* to = p.results + part * (p.m + 1);

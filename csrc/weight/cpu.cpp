@@ -6,6 +6,12 @@ namespace {
 
 using namespace keccak;
 
+constexpr auto mask_if_among = [](uint32_t position, const uint16_t* list, int count) {
+  uint32_t borrows = 0;
+  for (int i = 0; i < count; ++i) borrows |= (position ^ list[i]) - 1;
+  return mask_if_zero(~borrows >> 31);
+};
+
 // Every position visits every word.
 void scatter(const FixedWeight& k, uint8_t* to, const uint16_t* chosen) {
   uint32_t word_of[kMaxWeight], bit_of[kMaxWeight];
@@ -32,7 +38,7 @@ void SampleWeightPair::cpu<kIsa>(Range range) const {
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
     int at = kShake256Rate;
     uint16_t chosen[2][kMaxWeight];
-    choose(chosen[0], chosen[1], [&] {
+    choose(mask_if_among, chosen[0], chosen[1], [&] {
       if (at == kShake256Rate) states.permute(), at = 0;
       const uint8_t byte = states.word[at / 8][0] >> 8 * (at % 8);
       return ++at, byte;
@@ -45,7 +51,11 @@ template <>
 void SampleWeight::cpu<kIsa>(Range range) const {
   for (uint32_t row = range.begin; row < range.end; ++row) {
     uint16_t chosen[kMaxWeight];
-    choose(chosen, reinterpret_cast<const uint32_t*>(in[row]));
+    for (int i = 0; i < weight; ++i)
+      chosen[i] = candidate(reinterpret_cast<const uint32_t*>(in[row]), i);
+    for (int i = weight - 2; i >= 0; --i) {
+      chosen[i] ^= (chosen[i] ^ i) & mask_if_among(chosen[i], chosen + i + 1, weight - 1 - i);
+    }
     scatter(*this, out[row], chosen);
   }
 }

@@ -2,6 +2,7 @@
 // thread chooses the positions of one batch row's ones, by the rules in kernels.h. Then its whole
 // warp turns each row's positions into a bit vector, with no address that depends on them.
 #include <algorithm>
+#include <cstring>
 
 #include "common/strings.h"
 #include "keccak/keccak.cuh"
@@ -17,17 +18,78 @@ constexpr int kSteps = kMaxWeight / 32;
 // The 32-bit words that a thread has for one vector's positions: whole steps, and an odd number.
 TORCHPQC_SHARED int position_words(int weight) { return (weight + 31) / 32 * 16 + 1; }
 
+// Whether a position is among others, which come two in a word. Each half of `least` keeps the
+// least difference from the position.
+struct Search {
+  uint32_t negated, least;
+
+  static TORCHPQC_DEVICE Search of(uint32_t position) {
+    return {__byte_perm(-position, 0, 0x1010), ~0u};
+  }
+  TORCHPQC_DEVICE void among(uint32_t pair) { least = __viaddmin_u16x2(pair, negated, least); }
+  TORCHPQC_DEVICE uint32_t mask_if_found() const {
+    return mask_if_zero(umin(least & 0xffff, least >> 16));
+  }
+};
+
+// The list starts at a multiple of 4. Its last entry goes first, since it may be half a word.
+TORCHPQC_DEVICE uint32_t mask_if_among(uint32_t position, const uint16_t* list, int count) {
+  if (count == 0) return 0;
+  auto search = Search::of(position);
+  search.among(list[count - 1] * 0x10001u);
+#pragma unroll 4
+  for (int i = 0; i < count >> 1; ++i) {
+    uint32_t pair;
+    memcpy(&pair, __builtin_assume_aligned(list + 2 * i, 4), 4);
+    search.among(pair);
+  }
+  return search.mask_if_found();
+}
+
+// SampleWeight's rule, for eight positions at a time, so that they share the reading of the later
+// ones. The last position stays as it is, and copies of it fill the last eight.
+TORCHPQC_DEVICE void choose(const SampleWeight& k, uint32_t* pairs, const uint32_t* random) {
+  const int last = k.weight - 1;
+#pragma unroll 1
+  for (int first = last & ~7; first >= 0; first -= 8) {
+    uint32_t positions[8];
+    Search searches[8];
+    unrolled<8>([&](int i) {
+      searches[i] = Search::of(positions[i] = k.candidate(random, umin(first + i, last)));
+    });
+#pragma unroll 1
+    for (int later = first + 8; later <= last; later += 8) {
+      unrolled<32>([&](int i) { searches[i % 8].among(pairs[(later >> 1) + i / 8]); });
+    }
+#pragma unroll
+    for (int i = 7; i >= 0; --i) {
+      const uint32_t found = first + i < last ? searches[i].mask_if_found() : 0;
+      positions[i] ^= (positions[i] ^ (first + i)) & found;
+      const uint32_t pair = positions[i] | positions[i | 1] << 16;
+      if (i % 2) {
+        searches[i - 1].among(pair);
+      } else {
+        pairs[(first + i) >> 1] = pair;
+        for (int j = 0; j < i; ++j) searches[j].among(pair);
+      }
+    }
+  }
+}
+
 // Setting a bit must not touch a secret address, so it is done as a product on tensor cores. See
 // the vector as rows of 32 bytes. Position k contributes the outer product of a column that is -1
 // in its row, and a row that holds its bit in its byte. A sum carries only where positions
 // repeat, which loses a one. Returns the ones that this lane wrote.
+//
+// Lane 4g + q has row g of each group of eight. Comparing for order is cheaper than for equality,
+// so a position counts in its own group and in all later ones, and differences undo that.
 TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* positions) {
   constexpr uint32_t kEach = 0x01010101;
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
-  uint32_t rows[kSteps][2], bits[kSteps][4][2];  // Four positions to a word.
+  uint32_t rooms[kSteps][2], bits[kSteps][4][2];  // Four positions to a word.
 #pragma unroll
   for (int i = 0; i < 2 * kSteps; ++i) {
-    if (i / 2 * 32 >= k.weight) break;
+    if (i >= 2 && i / 2 * 32 >= k.weight) break;
     const int first = 16 * i + 4 * q;
     const uint32_t a = positions[first / 2], b = positions[first / 2 + 1];
     const uint32_t low = __byte_perm(a, b, 0x6420), shifts = low & 7 * kEach;
@@ -36,22 +98,27 @@ TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* 
     // Column g of a tile is byte 8 (g / 2) + 2 tile + g % 2, so a lane ends up with a whole word.
     const uint32_t mine = bit & low_ones(8 * (k.weight - first)) &
                           __vcmpeq4(low & 0xc8 * kEach, (g / 2 << 6 | g % 2 << 3) * kEach);
-    const uint32_t odd = (low >> 4 & kEach) * 0xff, late = (low >> 5 & kEach) * 0xff;
-    rows[i / 2][i % 2] = __byte_perm(a, b, 0x7531);
+    const uint32_t odd = ptx::signs(low << 3), late = ptx::signs(low << 2);
+    // 0x80 less the group, and less 0x40 more in another lane's row. A group is below 0x20.
+    const uint32_t rows = __byte_perm(a, b, 0x7531);
+    const uint32_t elsewhere = (((rows ^ g * kEach) & 7 * kEach) + 0x3f * kEach) & 0x40 * kEach;
+    rooms[i / 2][i % 2] = 0x80 * kEach - (rows >> 3 & 0x1f * kEach) - elsewhere;
     unrolled<4>([&](int tile) {
       bits[i / 2][tile][i % 2] = mine & (tile % 2 ? odd : ~odd) & (tile / 2 ? late : ~late);
     });
   }
   int ones = 0;
+  uint32_t earlier[2] = {};
 #pragma unroll 1
   for (int first = 0; first < k.words(); first += 2 * kWarp) {
-    const uint32_t upper = (first / 4 + g) * kEach, lower = upper + 8 * kEach;
+    const uint32_t group = first / kWarp * kEach;
     uint32_t sums[4][4] = {};
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
-      if (32 * step >= k.weight) break;
-      const uint32_t matches[] = {__vcmpeq4(rows[step][0], upper), __vcmpeq4(rows[step][0], lower),
-                                  __vcmpeq4(rows[step][1], upper), __vcmpeq4(rows[step][1], lower)};
+      if (step > 0 && 32 * step >= k.weight) break;
+      uint32_t matches[4];
+      unrolled<4>(
+          [&](int i) { matches[i] = ptx::signs(rooms[step][i / 2] + (group + i % 2 * kEach)); });
 #pragma unroll
       for (int tile = 0; tile < 4; ++tile) {
         ptx::mma_s8_u8(sums[tile], matches, bits[step][tile][0], bits[step][tile][1]);
@@ -63,8 +130,10 @@ TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* 
 #pragma unroll
       for (int i = 0; i < 8; ++i) negated[i / 4] += sums[i / 2][2 * half + i % 2] << 8 * (i % 4);
       const int word = first + kWarp * half + lane;
-      if (word < k.words()) to[word] = Bits::join(-negated[0], -negated[1]);
-      ones += __popc(-negated[0]) + __popc(-negated[1]);
+      const uint32_t low = earlier[0] - negated[0], high = earlier[1] - negated[1];
+      if (word < k.words()) to[word] = Bits::join(low, high);
+      ones += __popc(low) + __popc(high);
+      earlier[0] = negated[0], earlier[1] = negated[1];
     }
   }
   return ones;
@@ -106,7 +175,8 @@ __global__ void __launch_bounds__(kWarp)
   ThreadState state{{seed[0], seed[1], seed[2], seed[3], k.tail}};
   state.word[kShake256Rate / 8 - 1] = kLastBit;
   int at = kShake256Rate;
-  k.choose(reinterpret_cast<uint16_t*>(first), reinterpret_cast<uint16_t*>(second), [&] {
+  const auto among = [](auto... arguments) { return mask_if_among(arguments...); };
+  k.choose(among, reinterpret_cast<uint16_t*>(first), reinterpret_cast<uint16_t*>(second), [&] {
     if (at == kShake256Rate) {
       state.permute();
 #pragma unroll
@@ -121,8 +191,7 @@ __global__ void __launch_bounds__(kWarp)
 __global__ void __launch_bounds__(kWarp) sample_weight(const __grid_constant__ SampleWeight k) {
   auto* const lists = reinterpret_cast<uint32_t*>(ptx::dynamic_shared());
   const int pitch = position_words(k.weight);
-  k.choose(reinterpret_cast<uint16_t*>(lists + threadIdx.x * pitch),
-           reinterpret_cast<const uint32_t*>(input_of_thread(k)));
+  choose(k, lists + threadIdx.x * pitch, reinterpret_cast<const uint32_t*>(input_of_thread(k)));
   scatter_all(k, 1, lists, pitch);
 }
 

@@ -16,14 +16,6 @@ struct FixedWeight : Batch {
   int rows_in_warp;  // On a GPU.
 
   TORCHPQC_SHARED int words() const { return (n + 63) / 64; }
-
-  // All ones if the position is among the others, else zero.
-  static TORCHPQC_SHARED uint32_t mask_if_among(uint32_t position, const uint16_t* others,
-                                                int count) {
-    uint32_t borrows = 0;
-    for (int i = 0; i < count; ++i) borrows |= (position ^ others[i]) - 1;
-    return mask_if_zero(~borrows >> 31);
-  }
 };
 
 // HQC's two vectors of a key, one after the other, by rejection from the stream SHAKE256(in).
@@ -32,8 +24,10 @@ struct SampleWeightPair : FixedWeight {
   uint32_t limit, reciprocal;  // n floor(2^24 / n) and floor((2^32 - 1) / n)
   TORCHPQC_BACKENDS
 
-  template <class NextByte>
-  TORCHPQC_SHARED void choose(uint16_t* first, uint16_t* second, NextByte next) const {
+  // mask_if_among(position, list, count) is all ones if the list has that position, and else zero.
+  template <class Among, class NextByte>
+  TORCHPQC_SHARED void choose(Among mask_if_among, uint16_t* first, uint16_t* second,
+                              NextByte next) const {
     for (int count = 0; count < 2 * weight;) {
       uint32_t candidate = 0;
       for (int shift = 0; shift < 24; shift += 8) candidate |= uint32_t(next()) << shift;
@@ -49,15 +43,14 @@ struct SampleWeightPair : FixedWeight {
   }
 };
 
-// HQC's noise, from exactly four bytes for each one, so that its time depends on nothing.
+// HQC's noise, from exactly four bytes for each one, so that its time depends on nothing. Going
+// from the last to the first, position i is its candidate, or i itself if a later position is that
+// already.
 struct SampleWeight : FixedWeight {
   TORCHPQC_BACKENDS
 
-  TORCHPQC_SHARED void choose(uint16_t* chosen, const uint32_t* random) const {
-    for (int i = 0; i < weight; ++i) chosen[i] = i + (uint64_t(random[i]) * uint32_t(n - i) >> 32);
-    for (int i = weight - 2; i >= 0; --i) {
-      chosen[i] ^= (chosen[i] ^ i) & mask_if_among(chosen[i], chosen + i + 1, weight - 1 - i);
-    }
+  TORCHPQC_SHARED uint32_t candidate(const uint32_t* random, int i) const {
+    return i + (uint64_t(random[i]) * uint32_t(n - i) >> 32);
   }
 };
 

@@ -1,14 +1,16 @@
 """What a kernel does depends on the card: on its size, and on the units that it has."""
 
+import functools
 import re
 
 import pytest
 import torch
 
 from native_build import CSRC
+from torchpqc.families.hqc import PARAMS
 
 from ..support import hosts
-from ..support.cases import BY_OP
+from ..support.cases import BY_OP, Case, u8
 from ..support.grids import LOOPS
 from ..support.host import Gpu
 
@@ -41,6 +43,14 @@ def test_no_such_loop_is_left_out():
     assert found.keys() <= LOOPS.keys()
 
 
+def functions_of(case, gpu, **options):
+    emulator = hosts.shared("sanitized")
+    emulator.addresses.clear()
+    with emulator.serving(gpu):
+        case(*case.inputs((1,)), **options)
+    return frozenset(emulator.addresses)
+
+
 @pytest.mark.parametrize(
     ("capability", "method"),
     [
@@ -49,12 +59,11 @@ def test_no_such_loop_is_left_out():
     ],
 )
 def test_each_kind_of_card_has_its_own_default_for_gf2_mul(capability, method):
-    case, emulator = BY_OP["gf2_mul"][0], hosts.shared("sanitized")
+    run = functools.partial(functions_of, BY_OP["gf2_mul"][0], Gpu(compute_capability=capability))
+    assert run() == run(method=method) != run(method="software")
 
-    def functions(**options):
-        emulator.addresses.clear()
-        with emulator.serving(Gpu(compute_capability=capability)):
-            case(*case.inputs((1,)), **options)
-        return set(emulator.addresses)
 
-    assert functions() == functions(method=method) != functions(method="software")
+def test_each_length_of_hqc_has_a_product_kernel_of_its_own():
+    lengths = [131, *(p.n for p in PARAMS.values())]
+    cases = (Case("gf2_mul", u8((n + 7) // 8), u8((n + 7) // 8), n) for n in lengths)
+    assert len({functions_of(case, Gpu()) for case in cases}) == len(lengths)

@@ -74,6 +74,17 @@ def test_products_of_every_size_around_a_boundary_match_the_reference(backend):
         case.verify(a, b)
 
 
+@on_every_backend("sample_weight")  # Which leaves gf2_mul at its default method.
+@every_level
+def test_a_product_of_hqcs_length_is_right_at_every_alignment(backend, level):
+    n = PARAMS[level].n
+    size = (n + 7) // 8
+    data = u8(3 * size | 1).random((2 if backend.slow else 8,), level)  # An odd pitch.
+    a, b, addend = data.to(backend.device)[:, : 3 * size].split(size, -1)
+    for length in (size, size - 1):
+        Case("gf2_mul_add", u8(size), u8(size), u8(length), n).verify(a, b, addend[:, :length])
+
+
 @on_every_backend("rs_decode")
 @every_level
 def test_reed_solomon_corrects_up_to_delta_wrong_bytes(backend, level):
@@ -141,6 +152,13 @@ def test_repeats_leave_the_weight_exact(backend):
     for n in (160, 161, 200):  # Most candidates repeat, so the stream is refilled many times.
         case = Case("sample_weight_pair", u8(32), n, 160)
         case.verify(*case.inputs((2,), backend.device))
+
+
+@on_every_backend("sample_weight")
+def test_noise_of_any_weight_has_the_references_positions_where_most_repeat(backend):
+    for weight in (*range(1, 19), 31, 32, 33, 159, 160):
+        case = Case("sample_weight", u8(4 * weight), weight + 5, weight)
+        case.verify(*case.inputs((4 if backend.slow else 40,), backend.device))
 
 
 @on_every_backend("sample_weight")

@@ -36,11 +36,14 @@ LOOPS = {
         Loop(Case("pack_mod", i32(264), 12289, 3), [(2,)]),
         Loop(Case("sample_binomial_mod", u8(66), 12289, 1), [(2,)]),
     ],
-    "kpke/noise.cuh": [  # A block that is full, and then one that is not.
+    "kpke/noise.cuh": [  # Blocks that are full, and then one that is not.
         Loop(case, [(rows,)] * len(case.rows))
         for op in ("kpke_keygen", "kpke_encrypt", "kpke_reencrypt")
-        for case, rows in zip(BY_OP[op], (34, 23, 18), strict=True)
+        for case, rows in zip(BY_OP[op], (65, 43, 33), strict=True)
     ],
+    "kpke/blocks.cuh": [Loop(BY_OP["kpke_decrypt"][0], [(65,), (65,)])],
+    # The unrolled loops of HQC-1's own kernel, in a block that is full and one that is not.
+    "gf2/cuda.cu": [Loop(Case("gf2_mul_add", u8(2209), u8(2209), u8(2208), 17669), [(3,)] * 3)],
     "matrix/syndrome.cuh": [
         Loop(Case("syndrome", u8(5, 130), u8(130), 1040), [(3, 1), (3, 400)]),
         Loop(Case("syndrome", u8(3, 1001), u8(1001), 8007), [(1,), (260,)]),
