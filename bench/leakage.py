@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchpqc import KEM, ops
-from torchpqc.families import SCHEMES, hybrid
+from torchpqc.families import SCHEMES, hybrid, mlkem
 from torchpqc.hpke import Suite
 from torchpqc.hpke._algorithms import AEADS
 
@@ -27,6 +27,7 @@ from .workloads import EACH_FAMILY, random_bytes
 THRESHOLD = 4.5  # Two classes that take the same time pass it about once in 100,000 tests.
 MEASUREMENTS, CONTROL_MEASUREMENTS = 20_000, 4000
 _MAX_ROWS, _BATCH_BYTES = 1024, 2**23
+_FEW_ROWS = 128  # For so few, ML-KEM has other kernels and another plan.
 _TEXT_BYTES, _LONG_BYTES = 1024, 16_000
 _POOL = 16  # Batches of each class.
 _TABLE_BYTES = 1 << 28  # Larger than any cache.
@@ -75,7 +76,8 @@ class _Table:
         return self.bytes[self.offsets * rejected]
 
 
-def _of_scheme(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
+def _of_scheme(kem: KEM, device: torch.device, batch: int, note: str = "") -> Iterator[Figure]:
+    subject = kem.name + note
     pk, sk = kem.keygen(device=device)
     ss, valid = kem.encapsulate(pk, batch=(_POOL, batch))
     invalid = valid.clone()
@@ -94,10 +96,10 @@ def _of_scheme(kem: KEM, device: torch.device, batch: int) -> Iterator[Figure]:
 
     pairs = {"valid or invalid": (valid, invalid), "fixed or random": (fixed, random)}
     for name, classes in pairs.items():
-        yield Figure(kem.name, name, batch, _test(decapsulate, staged, classes, MEASUREMENTS), "t")
+        yield Figure(subject, name, batch, _test(decapsulate, staged, classes, MEASUREMENTS), "t")
     for name, classes in pairs.items():
         t = _test(control, staged, classes, CONTROL_MEASUREMENTS)
-        yield Figure(kem.name, f"{name}, leaky control", batch, t, "t")
+        yield Figure(subject, f"{name}, leaky control", batch, t, "t")
 
 
 def _of_curve(device: torch.device, batch: int) -> Iterator[Figure]:
@@ -154,6 +156,8 @@ def decapsulation(options: Options) -> Iterator[Figure]:
             - 1
         )
         yield from _of_scheme(kem, options.device, options.batch or min(fitting, _MAX_ROWS))
+        if not options.batch and isinstance(SCHEMES[kem.name], mlkem.MlKem):
+            yield from _of_scheme(kem, options.device, _FEW_ROWS, ", few rows")
     if any(isinstance(SCHEMES[kem.name], hybrid.Hybrid) for kem in kems):
         yield from _of_curve(options.device, options.batch or _MAX_ROWS)
 

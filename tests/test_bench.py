@@ -221,3 +221,8 @@ def test_the_program_for_the_ceilings_has_a_loop_of_each_instruction(tmp_path):
     build.run()
     listing = cuobjdump(code, "--dump-sass")
     assert all(listing.count(name) >= 8 for name in ("IMMA", "BMMA", "CLMAD", "LOP3"))
+
+
+@pytest.mark.parametrize("page", sorted(docs.DOCS.glob("*.md")), ids=lambda page: page.name)
+def test_the_tables_of_the_docs_match_the_saved_figures(page):
+    assert docs.with_tables(page.read_text()) == page.read_text()

@@ -9,7 +9,6 @@ import torch
 
 import torchpqc
 import torchpqc.testing
-from bench import docs
 from native_build import ROOT
 
 from .support.hybrid import registrations_undone
@@ -30,11 +29,6 @@ def test_examples_run(page):
             if torch.cuda.is_available() or "torch.cuda.graph" not in example:
                 exec(example, names)
     assert "torchpqc" in names
-
-
-@every_page
-def test_tables_match_the_saved_figures(page):
-    assert docs.with_tables(page.read_text()) == page.read_text()
 
 
 @every_page

@@ -27,12 +27,12 @@ __attribute__((flatten)) void ReedMuller::cpu<kIsa>(Range range) const {
           quarters[i][lane] = load<uint32_t>(words + 4 * (4 * copies * lane + i));
         }
       }
-      const auto keep = [](I32 best, I32 t, int rank) {
+      const auto max_with = [](I32 best, I32 t, int rank) {
         const I32 not_positive = (t - 1) >> 31;
         const I32 lead = best - ((t ^ not_positive) - 2 * not_positive + rank);
         return best - (lead & lead >> 31);
       };
-      const I32 bytes = rm_decode<I32, U32>(*this, [&](int i) { return quarters[i]; }, keep);
+      const I32 bytes = rm_decode<I32, U32>(*this, [&](int i) { return quarters[i]; }, max_with);
       for (int lane = 0; lane < count; ++lane) out[row][first + lane] = bytes[lane];
     }
   }

@@ -23,10 +23,10 @@ __global__ void __launch_bounds__(kBlock) reed_muller(const __grid_constant__ Re
     if constexpr (Decode) {
       const auto* words = reinterpret_cast<const uint64_t*>(k.in[row]) + 2 * k.copies * i;
       const auto quarter = [&](int j) { return uint32_t(words[j >> 1] >> 32 * (j & 1)); };
-      const auto keep = [](int best, int t, int rank) {
+      const auto max_with = [](int best, int t, int rank) {
         return __viaddmax_s32(-t, rank + 1, __viaddmax_s32(t, rank, best));
       };
-      k.out[row][i] = rm_decode<int32_t, uint32_t>(k, quarter, keep);
+      k.out[row][i] = rm_decode<int32_t, uint32_t>(k, quarter, max_with);
     } else {
       rm_encode(k, row, i);
     }

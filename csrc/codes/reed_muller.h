@@ -29,12 +29,12 @@ TORCHPQC_SHARED void rm_encode(const ReedMuller& k, uint32_t row, int n) {
 }
 
 // The byte of the nearest codeword. A tie goes to the byte whose low seven bits are smallest.
-// quarter(i) gives the ith 32 bits of the copies. keep(best, t, rank) is the largest of best,
+// quarter(i) gives the ith 32 bits of the copies. max_with(best, t, rank) is the largest of best,
 // t + rank and -t + rank + 1.
 // In: at most 15 copies, so that a count fits four bits. After six layers an entry is at most
 // 64 * 15 in absolute value, so two share a word. The seventh layer joins those two.
-template <class Int, class Word, class Quarter, class Keep>
-TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter, Keep keep) {
+template <class Int, class Word, class Quarter, class MaxWith>
+TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter, MaxWith max_with) {
   Word votes[4][4] = {};  // Nibble n of [i][j] counts the ones at bit 32 i + 4n + j.
   for (int copy = 0; copy < k.copies; ++copy) {
     unrolled<4>([&](auto i) {
@@ -55,14 +55,14 @@ TORCHPQC_SHARED Int rm_decode(const ReedMuller& k, Quarter quarter, Keep keep) {
       pairs[kLow] = a + b, pairs[kLow + kSpan] = a - b;
     });
   });
-  // Of the largest entry so far: 2^16 times its size, then its index reversed, then whether it is
-  // negative.
+  // Of the largest entry so far: 2^16 times its absolute value, then its index reversed, then
+  // whether it is negative.
   Int best = {};
   unrolled<64>([&](auto a) {
     const Int low = Int(Word(pairs[a]) << 16), high = pairs[a] - (low >> 16);
     unrolled<2>([&](int upper) {
       const Int t = upper ? low - high : low + high - (a == 0 ? 64 * k.copies << 16 : 0);
-      best = keep(best, t, 2 * (127 - a - 64 * upper));
+      best = max_with(best, t, 2 * (127 - a - 64 * upper));
     });
   });
   // Flipping the bits of p changes only the signs of the transform.

@@ -9,8 +9,7 @@
 //   4. `join` sums the parts' results into the product, which goes straight to global memory.
 // In steps 2 and 4, a thread takes the same 32-bit position of every block and every part, and its
 // neighbour takes the next position. All sums are XORs, so nothing can overflow.
-#include <algorithm>
-
+#include "gf2/layout.cuh"
 #include "gf2/parts.cuh"
 #include "gf2/staged.cuh"
 
@@ -19,42 +18,10 @@ namespace {
 
 constexpr int kMaxThreads = 256;  // A row of kMaxBits has at most 234 tiles, and a thread for each.
 
-// The lengths of HQC's three sets. Each has a kernel with its layout compiled in, which halves the
-// instructions outside the multiplier.
+// The lengths of HQC's three sets. By default each has a kernel with its layout compiled in, which
+// saves a third of the instructions other than clmad.
 constexpr int kHqc1 = 17669, kHqc3 = 35851, kHqc5 = 57637;
 constexpr int kAnyLength = 0;
-
-constexpr int round_up(int x, int step) { return (x + step - 1) / step * step; }
-
-// How a block's threads and shared memory are divided among its rows. Sizes are in 64-bit words.
-struct Layout {
-  int n, m, t_pitch, margin, staged_words, row_words;
-  int row_threads, rows_in_block;
-  // floor(2^20 / row_threads) + 1. Times row_threads, it exceeds 2^20 by e <= row_threads <= 2^8.
-  // A thread's index t is below 2^8, so t e < 2^20 and (t threads_reciprocal) >> 20 is exactly
-  // floor(t / row_threads). That product is below 2^28.
-  uint32_t threads_reciprocal;
-};
-
-template <class Engine, int Levels>
-constexpr Layout layout_for(int n) {
-  constexpr int kParts = Split<Levels>::kParts;
-  Layout l{n};
-  // The kernel moves the product up by at most 3 bytes to align it. One more word comes before the
-  // product, for the carry into its first word. Each of the 2^Levels blocks then gets whole tiles.
-  const int words = round_up(words_for(n + 8 * 3) + 1, kTile << Levels);
-  l.m = words >> Levels;
-  l.t_pitch = l.m + round_up(l.m, 16);  // So that neighbouring threads never share a bank.
-  l.margin = words - words_for(n) + 2;
-  l.staged_words = words_for(n) + 2 * l.margin + 1;
-  l.row_words = round_up(kParts * (l.t_pitch + l.m) + l.staged_words +
-                             std::max(kParts * (l.m + 1), 2 * l.staged_words),
-                         2);
-  l.row_threads = Engine::row_threads(kParts, l.m);
-  l.threads_reciprocal = (1 << 20) / l.row_threads + 1;
-  l.rows_in_block = std::max(std::min(kBlock / l.row_threads, (56 << 10) / 8 / l.row_words), 1);
-  return l;
-}
 
 template <class Engine, int Levels, int Length>
 constexpr Layout kLayout = layout_for<Engine, Levels>(Length);
@@ -125,6 +92,7 @@ __device__ __noinline__ void write_edge(uint8_t* out, int bytes, int n, int at, 
 }
 
 // Levels counts the levels of Karatsuba that pass through shared memory. The engine may add one.
+// Length is n if that is compiled in, or else kAnyLength.
 template <class Engine, int Levels, int Length>
 __global__ void __launch_bounds__(kMaxThreads, 1) gf2_mul(const __grid_constant__ Product k) {
   constexpr int kParts = Split<Levels>::kParts;
@@ -147,9 +115,9 @@ __global__ void __launch_bounds__(kMaxThreads, 1) gf2_mul(const __grid_constant_
   const Staged a(parts.results, l.margin, k.a[row], bytes);
   const Staged b(parts.results + l.staged_words, l.margin, k.b[row], bytes);
   const Staged operands[] = {a, b, addend};
+  // All asynchronous copies start first, because fill_ends waits for its own loads.
   unrolled<3>([&](int i) { operands[i].start_inner_words(threads, l.n); });
-  unrolled<3>(
-      [&](int i) { operands[i].fill_ends(threads, l.n); });  // These loads are awaited at once.
+  unrolled<3>([&](int i) { operands[i].fill_ends(threads, l.n); });
   ptx::await_copies();
   __syncthreads();
   split<Levels>(threads, parts, a.from(-8 * skew), b, l.n);
@@ -208,11 +176,12 @@ void Gf2Mul::cuda(Stream stream) const {
     case Gf2Method::kTwoLevels:
       return launch_product<ByThreads<Multiplier, 1>, 1>(*this, stream);
     case Gf2Method::kThreeLevels:
-      return with_choice<kHqc1, kHqc3, kHqc5, kAnyLength>(
-          n == kHqc1 || n == kHqc3 || n == kHqc5 ? n : kAnyLength, [&](auto length) {
-            constexpr int kUnroll = length.value == kAnyLength ? 1 : 7;  // All of HQC-1's steps.
-            launch_product<ByThreads<Multiplier, 1, kUnroll>, 2, length.value>(*this, stream);
-          });
+      if (method == Gf2Method::kBest && (n == kHqc1 || n == kHqc3 || n == kHqc5)) {
+        using Engine = ByThreads<Multiplier, 1, 7>;  // HQC-1 has seven steps.
+        return with_choice<kHqc1, kHqc3, kHqc5>(
+            n, [&](auto length) { launch_product<Engine, 2, length.value>(*this, stream); });
+      }
+      return launch_product<ByThreads<Multiplier, 1>, 2>(*this, stream);
     case Gf2Method::kSoftware:
       return launch_product<ByThreads<Software, 1>, 2>(*this, stream);
     default:

@@ -56,7 +56,7 @@ void RandomRows::cpu<kIsa>(Range range) const {
     states.word[kShake256Rate / 8 - 1] ^= kLastBit;
     squeeze_all(states, kShake256Rate, to, count, bytes_of(jobs[0].row));
   };
-  const uint32_t end_of_full_streams = range.end >> shift();
+  const uint32_t end_of_full_streams = range.end >> log_rows();
   for_each_group({streams_before(range.begin), end_of_full_streams}, 1, squeeze);
   for_each_group({end_of_full_streams, streams_before(range.end)}, 1, squeeze);
 }

@@ -102,12 +102,13 @@ __global__ void __launch_bounds__(kBlock) sponge_by_thread(const __grid_constant
 struct WordReader {
   const Sponge& sponge;
   const uint32_t row;
-  const uint8_t* part = nullptr;  // The one in which the last word started.
+  const uint8_t* part = nullptr;  // The last part that the previous word reached.
   int part_at = 0, part_end = 0;  // Where it lies in the message.
   uint64_t low = 0, high = 0;
   int skew = 0;
 
   TORCHPQC_DEVICE void start(int at) {
+    // The previous word reached this part a block ago, so an aligned load cannot start before it.
     if (at + 16 <= part_end) {
       const uint8_t* bytes = part + (at - part_at);
       skew = uintptr_t(bytes) % 8;
@@ -184,7 +185,7 @@ void Sponge::cuda(Stream stream) const {
 }
 
 void RandomRows::cuda(Stream stream) const {
-  launch(random_rows, *this, unrecorded(stream), {.rows_in_block = kBlock << shift()});
+  launch(random_rows, *this, unrecorded(stream), {.rows_in_block = kBlock << log_rows()});
 }
 
 }  // namespace torchpqc

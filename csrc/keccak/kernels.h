@@ -38,17 +38,17 @@ struct RandomRows : Batch {
   uint64_t key[4];
   TORCHPQC_BACKENDS
 
-  // A stream fills 2^shift rows, or those that are left.
-  TORCHPQC_SHARED int shift() const {
+  // A stream fills 2^log_rows rows, or those that are left.
+  TORCHPQC_SHARED int log_rows() const {
     return out.stride != length || length > 64 ? 0 : length > 32 ? 1 : 2;
   }
   TORCHPQC_SHARED uint32_t streams_before(uint32_t row) const {
-    return (row + (1 << shift()) - 1) >> shift();
+    return (row + (1 << log_rows()) - 1) >> log_rows();
   }
-  TORCHPQC_SHARED uint8_t* start_of(uint32_t stream) const { return out[stream << shift()]; }
+  TORCHPQC_SHARED uint8_t* start_of(uint32_t stream) const { return out[stream << log_rows()]; }
   TORCHPQC_SHARED int bytes_of(uint32_t stream) const {
-    const uint32_t left = rows - (stream << shift());
-    return left >> shift() ? length << shift() : length * left;
+    const uint32_t left = rows - (stream << log_rows());
+    return left >> log_rows() ? length << log_rows() : length * left;
   }
 };
 

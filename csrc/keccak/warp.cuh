@@ -2,7 +2,7 @@
 //
 // Between permutations, lane i < 25 holds word i. During one, each word is split into its even and
 // its odd bits (bit interleaving), so that rotating it takes one 32-bit rotation of each half. Lane
-// 6x + 2g + h then holds half h of two words of column x, for g < 3. One of the column's six places
+// 6x + 2g + h then holds half h of two words of column x, for g < 3. One of the column's six slots
 // is spare and holds zero, as do lanes 30 and 31.
 //
 // The first shuffles fetch the three partial parities of each neighbouring column, for theta. The
@@ -22,8 +22,8 @@ constexpr int kZeroLane = kWarp - 1;
 
 TORCHPQC_SHARED constexpr int register_of(int word) { return word / 5 >= 3; }
 
-// The lane with a word's even bits. A word of register 1 joins the first free word of its column
-// that pi moves to the other register.
+// The lane with a word's even bits. A word of register 1 joins the first word of register 0 in its
+// column that has no partner yet, and that pi moves to the other register.
 constexpr int lane_of(int word) {
   const int x = word % 5;
   if (register_of(word) == 0) return 6 * x + 2 * (word / 5);
@@ -35,7 +35,9 @@ constexpr int lane_of(int word) {
 
 // Where a lane finds what it needs. The arrays of two are indexed by register.
 struct Route {
+  // The lanes that hold this lane's two words between permutations.
   uint8_t words[2] = {kZeroLane, kZeroLane};
+  // The lanes with the partial parities of columns x - 1 and x + 1.
   uint8_t left[3] = {kZeroLane, kZeroLane, kZeroLane}, right[3] = {kZeroLane, kZeroLane, kZeroLane};
   bool swaps = false;  // Whether each word is offered in the other one's register.
   uint8_t rotations[2] = {};

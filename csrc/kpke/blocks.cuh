@@ -12,10 +12,12 @@ namespace {
 template <class Kernel>
 struct InBlocks : Kernel {
   uint32_t rows_in_block;
-  uint32_t reciprocal;  // ceil(2^16 / rows_in_block), which divides any thread's index exactly.
+  // ceil(2^16 / rows_in_block). For t < kBlock, (t reciprocal) >> 16 is floor(t / rows_in_block),
+  // since t rows_in_block < 2^16.
+  uint32_t reciprocal;
 };
 
-// Blocks take fewer rows where that is needed to give each multiprocessor two of them.
+// Blocks take fewer rows where that is needed to give each multiprocessor two blocks.
 template <class Kernel>
 void launch_in_blocks(void (*function)(InBlocks<Kernel>), const Kernel& k, Stream stream,
                       uint32_t max_rows) {
@@ -27,7 +29,7 @@ void launch_in_blocks(void (*function)(InBlocks<Kernel>), const Kernel& k, Strea
 struct BlockRows {
   static constexpr uint32_t kWarps = kBlock / kWarp;
   const uint32_t first, count;
-  // The warps that get one row more than the others differ from block to block.
+  // Starting with another warp in each block spreads the leftover rows over all of them.
   const uint32_t first_of_warp = (warp_in_block() + blockIdx.x) % kWarps;
 
   TORCHPQC_DEVICE explicit BlockRows(const auto& k)

@@ -48,7 +48,7 @@ TORCHPQC_DEVICE Poly message_poly(const Warp<>& warp, const KpkeEncryption& k) {
 
 // Hands the polynomial of each of a block's first K warps to all of its warps.
 template <int K>
-TORCHPQC_DEVICE void share(const Warp<>& warp, const Poly& mine, Poly (&all)[K]) {
+TORCHPQC_DEVICE void all_gather(const Warp<>& warp, const Poly& mine, Poly (&all)[K]) {
   __shared__ uint4 polys[K][kWarp];
   if (warp_in_block() < K) warp.store(reinterpret_cast<int16_t*>(polys[warp_in_block()]), mine);
   __syncthreads();
@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(2 * K * kWarp) kpke_keygen_by_block(const Kpke
   const void* stream = squeeze_by_warp(warp, keygen_noise(K), k.seed[warp.row], mine);
   const Poly noise_hat = canonical(ntt(positive_noise<KpkeParams(K).eta1>(warp, stream)));
   Poly s[K];
-  share(warp, noise_hat, s);
+  all_gather(warp, noise_hat, s);
   if (mine < K) return warp.pack<12>(k.s[warp.row] + i * packed_bytes(12), noise_hat);
   warp.pack<12>(k.t[warp.row] + i * packed_bytes(12), canonical(a.dot(warp, s) + noise_hat));
 }
@@ -152,7 +152,7 @@ __global__ void __launch_bounds__((2 * K + 1) * kWarp)
   const Poly noise = mine < K ? reduced(ntt(positive_noise<p.eta1>(warp, stream)))
                               : plus_noise(warp, i == K ? message_poly(warp, k) : Poly{}, stream);
   Poly y[K];
-  share(warp, noise, y);
+  all_gather(warp, noise, y);
   Destination<decltype(k.result)> c(warp, k.result);
   if (i == K) {
     c.put(warp, p.u_bytes(), compress<p.dv>(intt(t.dot(warp, y)) + noise));

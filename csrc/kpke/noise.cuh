@@ -16,7 +16,8 @@ template <int Eta>
 TORCHPQC_DEVICE Poly positive_noise(const Warp<>& warp, const void* stream) {
   constexpr int kBits = 2 * Eta;
   const auto bits = warp.fields<kBits>(stream);
-  // The NTT pairs coefficient n with n + 4. Eta (q - 1) undoes the bias, and has a zero low byte.
+  // The NTT pairs coefficient n with n + 4. biased_binomial gives the noise plus Eta, and adding
+  // Eta (q - 1) makes that a multiple of q. That term's low byte is zero, so an OR adds it.
   const auto pair = [&](int n) {
     constexpr uint32_t kBoth = 0x10001, kField = (1 << kBits) - 1;
     if constexpr (Eta == 2) {
@@ -73,10 +74,10 @@ TORCHPQC_DEVICE const void* squeeze_by_warp(const Warp<>& warp, NoiseShape shape
 //
 // Keccak is fastest with a state in each thread, and the polynomial arithmetic with a row in each
 // warp. So a block works in two phases. First thread i * rows_in_block + r squeezes stream i of the
-// block's row r. Then the warps share out those rows.
+// block's row r. Then the warps divide those rows.
 template <NoiseShape Shape>
 struct Streams {
-  static constexpr int kRows = kBlock / Shape.polys;  // The most that a block can take.
+  static constexpr int kRows = kBlock / Shape.polys;  // The maximum for a block.
   // An odd pitch keeps the threads' stores in different banks.
   using Words = uint64_t[Shape.wide_bytes / 8 + 1];
   const Words* first;

@@ -51,25 +51,26 @@ TORCHPQC_DEVICE void read_item(const uint8_t* string, int size, int bits, int i,
 }
 
 // For each threshold t, 2^15 - 1 - t in both halves of a word, or 0 if that would be negative.
-struct SampleWithRooms : SampleTable {
-  Table<uint32_t, NoiseTable::kMaxThresholds> rooms;
+struct SampleWithOffsets : SampleTable {
+  Table<uint32_t, NoiseTable::kMaxThresholds> offsets;
 };
 
 // Draws eight samples from the 16-bit halves of four words, and returns them as signed bytes.
-// A half's rest and its room are both below 2^15. Their sum thus stays within the half, and sets
-// its top bit exactly if the rest exceeds the threshold. Each such bit adds 255 at the place of a
-// byte, and the inverse of 255 modulo 2^32 turns those sums into counts. There are at most 32
-// thresholds, so neither a count nor subtracting it from 0x80 carries into the next byte.
-TORCHPQC_DEVICE uint2 draw_from_halves(const SampleWithRooms& k, const uint32_t (&x)[4]) {
+// A half's rest, which is its upper 15 bits, and an offset are both below 2^15. Their sum thus
+// stays within the half, and sets its top bit exactly if the rest exceeds the threshold. Each such
+// bit adds 255 to its byte, and the inverse of 255 modulo 2^32 turns those sums into counts. There
+// are at most 32 thresholds, so neither a count nor subtracting it from 0x80 carries into the next
+// byte.
+TORCHPQC_DEVICE uint2 draw_from_halves(const SampleWithOffsets& k, const uint32_t (&x)[4]) {
   constexpr uint32_t kOnes = 0x01010101, kTops = 0x80 * kOnes, kInverseOf255 = -kOnes;
   uint32_t rests[4], samples[2] = {};
   unrolled<4>([&](int i) { rests[i] = x[i] >> 1 & 0x7fff7fff; });
 #pragma unroll
   for (int j = 0; j < NoiseTable::kMaxThresholds; ++j) {
     if (j % 2 == 0 && j >= k.table.thresholds) break;
-    const uint32_t room = k.rooms.at[j];
+    const uint32_t offset = k.offsets.at[j];
     unrolled<2>([&](int i) {
-      samples[i] += ptx::signs_of_halves(rests[2 * i] + room, rests[2 * i + 1] + room);
+      samples[i] += ptx::signs_of_halves(rests[2 * i] + offset, rests[2 * i + 1] + offset);
     });
   }
   unrolled<2>([&](int i) {
@@ -82,7 +83,7 @@ TORCHPQC_DEVICE uint2 draw_from_halves(const SampleWithRooms& k, const uint32_t 
 
 // Every do_item does item i of a row. All lanes call it, also those past the last item.
 
-TORCHPQC_DEVICE void do_item(const SampleWithRooms& k, uint32_t row, int i) {
+TORCHPQC_DEVICE void do_item(const SampleWithOffsets& k, uint32_t row, int i) {
   if (k.wide.size || 8 * i + 8 > k.count || !all_aligned(8, k.narrow[row])) {
     if (i < k.items) k.item(row, i);
   } else if (k.word_bytes == 2) {
@@ -238,10 +239,10 @@ __global__ void __launch_bounds__(8 * kWarp, 1) lwe_decrypt(const __grid_constan
 }  // namespace
 
 void SampleTable::cuda(Stream stream) const {
-  const auto room = [&](int j) {
+  const auto offset = [&](int j) {
     return (0x7fff - std::min(table.threshold[j], 0x7fffu)) * 0x10001;
   };
-  launch_items(SampleWithRooms{*this, tabulate<uint32_t, NoiseTable::kMaxThresholds>(room)},
+  launch_items(SampleWithOffsets{*this, tabulate<uint32_t, NoiseTable::kMaxThresholds>(offset)},
                stream);
 }
 

@@ -119,9 +119,10 @@ __global__ void __launch_bounds__(kBlock, 4) saber_decrypt(const SaberDecrypt k)
   for (int j = 0; j < p.l; ++j) {
     const Poly u = element<p.ep>(warp, c, j).unmasked();
     const Poly s = element<p.es>(warp, stored, j).unmasked();
-    if constexpr (p.es < 8) {
+    if constexpr (p.es < 8) {  // Both s and -s fit a signed byte.
       Engine::add(warp, us, Engine::prepare(warp, signed_bits<p.es>(s)), u);
     } else {  // An honest key is small, but whether this one is must stay secret.
+      static_assert(p.es >= p.ep, "the bits above s must not reach the result");
       Engine::add_wide(warp, us, s, u);
     }
   }

@@ -7,6 +7,7 @@
 //   Small prepare(warp, s)     takes |s| <= 127, or |s| <= 63 for TwoWay, which adds two of them;
 //   add(warp, sum, small, a)   does sum += s a, for any a;
 //   total(warp, sum)           gives the sum as a polynomial.
+// TensorCores also has add_wide, which takes any s and prepares it itself.
 // Sums wrap around modulo 2^32, and only their low 16 bits are meaningful. Indices below run past 0
 // and N, where f[i + N] = -f[i].
 #pragma once
@@ -97,6 +98,7 @@ struct TensorCores {
     add(warp, sum, lower, a, &upper);
   }
 
+  // `upper` is limb 1 of a wide s.
   static TORCHPQC_DEVICE void add(const auto& warp, Sum& sum, const Small& s, const Poly& a,
                                   const Small* upper = nullptr) {
     constexpr int kPerChunk = 16 / kCount;

@@ -64,8 +64,9 @@ struct Products {
     uint32_t column[16], run[48];
     read(column, block_of(umin(g / 2, kColumns - 1), g % 2, q));  // Spare columns repeat the last.
     unrolled<3>([&](int i) { read(run + 16 * i, 2 - 2 * (g / 4) + q + i); });
-    // Most words belong in two places, and shifting twice takes fewer instructions than copying.
-    // These two shifts are equal modulo 32, which the compiler does not see.
+    // Most words feed two operands, which need separate registers, and shifting twice takes fewer
+    // instructions than copying. These two shifts are equal modulo 32, which the compiler does not
+    // see.
     const int shifts[] = {8 * (7 - g), 8 * (11 - g)};
     const auto word = [&](int w, int i) { return __funnelshift_r(run[w], run[w + 1], shifts[i]); };
 #pragma unroll

@@ -18,21 +18,23 @@ constexpr int kSteps = kMaxWeight / 32;
 // The 32-bit words that a thread has for one vector's positions: whole steps, and an odd number.
 TORCHPQC_SHARED int position_words(int weight) { return (weight + 31) / 32 * 16 + 1; }
 
-// Whether a position is among others, which come two in a word. Each half of `least` keeps the
-// least difference from the position.
+// Whether a position is among others, which come two in a word. Each half of min_difference keeps
+// the smallest difference from the position.
 struct Search {
-  uint32_t negated, least;
+  uint32_t negated, min_difference;
 
   static TORCHPQC_DEVICE Search of(uint32_t position) {
     return {__byte_perm(-position, 0, 0x1010), ~0u};
   }
-  TORCHPQC_DEVICE void among(uint32_t pair) { least = __viaddmin_u16x2(pair, negated, least); }
+  TORCHPQC_DEVICE void among(uint32_t pair) {
+    min_difference = __viaddmin_u16x2(pair, negated, min_difference);
+  }
   TORCHPQC_DEVICE uint32_t mask_if_found() const {
-    return mask_if_zero(umin(least & 0xffff, least >> 16));
+    return mask_if_zero(umin(min_difference & 0xffff, min_difference >> 16));
   }
 };
 
-// The list starts at a multiple of 4. Its last entry goes first, since it may be half a word.
+// The list is aligned to 4 bytes. Its last entry is compared alone, since it may have no partner.
 TORCHPQC_DEVICE uint32_t mask_if_among(uint32_t position, const uint16_t* list, int count) {
   if (count == 0) return 0;
   auto search = Search::of(position);
@@ -47,7 +49,7 @@ TORCHPQC_DEVICE uint32_t mask_if_among(uint32_t position, const uint16_t* list, 
 }
 
 // SampleWeight's rule, for eight positions at a time, so that they share the reading of the later
-// ones. The last position stays as it is, and copies of it fill the last eight.
+// ones. The last position stays as it is, and copies of it pad the last group of eight.
 TORCHPQC_DEVICE void choose(const SampleWeight& k, uint32_t* pairs, const uint32_t* random) {
   const int last = k.weight - 1;
 #pragma unroll 1
@@ -86,7 +88,7 @@ TORCHPQC_DEVICE void choose(const SampleWeight& k, uint32_t* pairs, const uint32
 TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* positions) {
   constexpr uint32_t kEach = 0x01010101;
   const int lane = threadIdx.x % kWarp, g = lane / 4, q = lane % 4;
-  uint32_t rooms[kSteps][2], bits[kSteps][4][2];  // Four positions to a word.
+  uint32_t biased_groups[kSteps][2], bits[kSteps][4][2];  // Four positions to a word.
 #pragma unroll
   for (int i = 0; i < 2 * kSteps; ++i) {
     if (i >= 2 && i / 2 * 32 >= k.weight) break;
@@ -102,7 +104,7 @@ TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* 
     // 0x80 less the group, and less 0x40 more in another lane's row. A group is below 0x20.
     const uint32_t rows = __byte_perm(a, b, 0x7531);
     const uint32_t elsewhere = (((rows ^ g * kEach) & 7 * kEach) + 0x3f * kEach) & 0x40 * kEach;
-    rooms[i / 2][i % 2] = 0x80 * kEach - (rows >> 3 & 0x1f * kEach) - elsewhere;
+    biased_groups[i / 2][i % 2] = 0x80 * kEach - (rows >> 3 & 0x1f * kEach) - elsewhere;
     unrolled<4>([&](int tile) {
       bits[i / 2][tile][i % 2] = mine & (tile % 2 ? odd : ~odd) & (tile / 2 ? late : ~late);
     });
@@ -117,8 +119,9 @@ TORCHPQC_DEVICE int scatter(const FixedWeight& k, uint64_t* to, const uint32_t* 
     for (int step = 0; step < kSteps; ++step) {
       if (step > 0 && 32 * step >= k.weight) break;
       uint32_t matches[4];
-      unrolled<4>(
-          [&](int i) { matches[i] = ptx::signs(rooms[step][i / 2] + (group + i % 2 * kEach)); });
+      unrolled<4>([&](int i) {
+        matches[i] = ptx::signs(biased_groups[step][i / 2] + (group + i % 2 * kEach));
+      });
 #pragma unroll
       for (int tile = 0; tile < 4; ++tile) {
         ptx::mma_s8_u8(sums[tile], matches, bits[step][tile][0], bits[step][tile][1]);

@@ -74,12 +74,15 @@ def test_products_of_every_size_around_a_boundary_match_the_reference(backend):
         case.verify(a, b)
 
 
-@on_every_backend("sample_weight")  # Which leaves gf2_mul at its default method.
+# sample_weight has no extra methods, so this picks each back end once, with the default product.
+@on_every_backend("sample_weight")
 @every_level
 def test_a_product_of_hqcs_length_is_right_at_every_alignment(backend, level):
     n = PARAMS[level].n
     size = (n + 7) // 8
-    data = u8(3 * size | 1).random((2 if backend.slow else 8,), level)  # An odd pitch.
+    data = u8(3 * size | 1).random(
+        (2 if backend.slow and level > 1 else 8,), level
+    )  # An odd pitch.
     a, b, addend = data.to(backend.device)[:, : 3 * size].split(size, -1)
     for length in (size, size - 1):
         Case("gf2_mul_add", u8(size), u8(size), u8(length), n).verify(a, b, addend[:, :length])

@@ -36,12 +36,12 @@ LOOPS = {
         Loop(Case("pack_mod", i32(264), 12289, 3), [(2,)]),
         Loop(Case("sample_binomial_mod", u8(66), 12289, 1), [(2,)]),
     ],
-    "kpke/noise.cuh": [  # Blocks that are full, and then one that is not.
+    "kpke/noise.cuh": [  # Blocks that are full and then one that is not, or two smaller ones.
         Loop(case, [(rows,)] * len(case.rows))
         for op in ("kpke_keygen", "kpke_encrypt", "kpke_reencrypt")
-        for case, rows in zip(BY_OP[op], (65, 43, 33), strict=True)
+        for case, rows in zip([*BY_OP[op], BY_OP[op][1]], (65, 43, 33, 13), strict=True)
     ],
-    "kpke/blocks.cuh": [Loop(BY_OP["kpke_decrypt"][0], [(65,), (65,)])],
+    "kpke/blocks.cuh": [Loop(BY_OP["kpke_decrypt"][0], [(rows,)] * 2) for rows in (65, 13)],
     # The unrolled loops of HQC-1's own kernel, in a block that is full and one that is not.
     "gf2/cuda.cu": [Loop(Case("gf2_mul_add", u8(2209), u8(2209), u8(2208), 17669), [(3,)] * 3)],
     "matrix/syndrome.cuh": [

@@ -44,8 +44,8 @@ def choose(plan: Plan, batch: Shape, keys: Shape, budget: int) -> Tiling | None:
     if within_budget < min_size:
         return None
     within_cache = int(_TILE_BYTES * plan.chunk) // index_bytes
-    half_a_share = size // (2 * threads)  # With two tiles each, a fast thread can help a slow one.
-    max_size = max(min(within_cache, half_a_share, within_budget), min_size)
+    half_a_range = size // (2 * threads)  # With two tiles each, a fast thread can help a slow one.
+    max_size = max(min(within_cache, half_a_range, within_budget), min_size)
     whole_vectors = LANES // math.gcd(LANES, rows_per_index)  # So many indices leave no lane idle.
     if max_size > whole_vectors:
         max_size -= max_size % whole_vectors

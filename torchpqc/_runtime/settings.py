@@ -11,9 +11,10 @@ MAX_STREAMS: int = CONSTANTS["max_streams"]
 class Settings(NamedTuple):
     # The scratch of a chunk, as a multiple of the device's usual amount.
     chunk: float = 1
-    # Below this many Keccak states, each gets a whole warp. On an H200 a block takes a thread
-    # 5.2 us, a pair 3.5 us up to 8,448 states, and warps 2.6 us for 512 and 4.6 us for 2,048.
-    # A call with under a quarter as many rows takes its algorithm's form for few rows, if any.
+    # Below this many Keccak states, a hash gives each a whole warp. On an H200 a block takes a
+    # thread 5.6 us, a pair 3.7 us up to 8,448 states, and warps 2.2 us for 512 and 3.8 us for
+    # 1,680. A call with under a quarter as many rows takes its algorithm's form for few rows, if
+    # any.
     few_states: int = 1680
     # The streams of a GPU on which independent kernels run side by side.
     streams: int = MAX_STREAMS

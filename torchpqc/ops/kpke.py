@@ -21,7 +21,7 @@ from .poly import N, intt, ntt, ntt_dot, poly_add, poly_sub
 from .sample import sample_binomial
 
 _COMPOSED = ("composed", "triton")
-_CUDA_METHODS = ("thread", "warp")  # What squeezes a stream of noise.
+_CUDA_METHODS = ("thread", "warp")  # Whether a thread or a warp squeezes each stream of noise.
 _ENCRYPTION = "Tensor matrix, Tensor t, Tensor message, Tensor r, int k, *, str? method=None"
 
 
