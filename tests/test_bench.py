@@ -127,12 +127,13 @@ def test_csv_holds_all_that_the_tables_and_plots_need(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "permutations"), [("keygen", 43 + 1), ("encapsulate", 44 + 1), ("decapsulate", 53)]
+    ("name", "permutations"),
+    [("keygen", 43 + 64 / 136), ("encapsulate", 44 + 32 / 136), ("decapsulate", 53)],
 )
 def test_the_floor_counts_ml_kems_permutations_and_the_draw(kem, name, permutations):
     launches = ceilings.launches(Workloads(kem, torch.device("cpu"))(name, 2).call)
     limits = {"Keccak": ceilings.Limit(2, ""), "memory": ceilings.Limit(1, "")}
-    assert ceilings.floor(launches, 10, limits) == ("Keccak", permutations)
+    assert ceilings.floor(launches, 10, limits) == ("Keccak", pytest.approx(permutations))
     assert ceilings.floor(launches, 99, limits) == ("memory", 99)
 
 

@@ -66,4 +66,4 @@ def test_only_the_tests_of_the_benchmark_import_it():
     sources = [*(ROOT / "tests").rglob("*.py"), *(ROOT / "harness").glob("*.py")]
     statement = re.compile(r"^\s*(from|import) bench\b", re.MULTILINE)
     importers = {path.name for path in sources if statement.search(path.read_text())}
-    assert importers == {"test_bench.py", "test_docs.py"}
+    assert importers == {"test_bench.py"}

@@ -25,16 +25,6 @@ __device__ __forceinline__ uint32_t signs_of_halves(uint32_t first, uint32_t sec
   return first;
 }
 
-// a < b, for both below 0x7c00. Such integers are ordered as the half-precision floats with the
-// same bits are, and comparing those leaves the logic units free.
-__device__ __forceinline__ bool less_as_floats(uint16_t a, uint16_t b) {
-  uint32_t less;
-  asm("{ .reg .pred p; setp.lt.f16 p, %1, %2; selp.u32 %0, 1, 0, p; }"
-      : "=r"(less)
-      : "h"(a), "h"(b));
-  return less;
-}
-
 // c += a b on tensor cores, for a 16 x 32 matrix of signed bytes and a 32 x 8 one of unsigned
 // bytes. Lane 4g + q has the four bytes from 4q on, then from 16 + 4q on, of rows g and g + 8 of a
 // and of column g of b. Of c it has columns 2q and 2q + 1 of those two rows.

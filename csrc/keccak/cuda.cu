@@ -173,7 +173,11 @@ __global__ void __launch_bounds__(kBlock) random_rows(const RandomRows random) {
 
 void Sponge::cuda(Stream stream) const {
   if (spread == Spread::kWarp) {
-    return launch(sponge_by_warp, *this, stream, {.threads = kWarp, .y = streams, .block = kWarp});
+    // Kernels run side by side only if they split the L1 cache and shared memory alike. With this
+    // many rows, the one beside a hash is sample_uniform by threads, which takes all it can get.
+    const int unused_bytes = int64_t(rows) * streams > 3 * multiprocessors(stream) ? 6000 : 0;
+    return launch(sponge_by_warp, *this, stream,
+                  {.threads = kWarp, .y = streams, .block = kWarp, .shared_bytes = unused_bytes});
   }
   with_choice<kSha3_512Rate, kShake256Rate, kShake128Rate>(rate, [&](auto r) {
     if (spread == Spread::kPair) {

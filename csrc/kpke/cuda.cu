@@ -106,8 +106,6 @@ template <int K, class Kernel>
 __global__ void __launch_bounds__(kBlock, 3)
     kpke_encrypt(const __grid_constant__ InBlocks<Kernel> k) {
   using Noise = Streams<encrypt_noise(K)>;
-  const Transform ntt(threadIdx.x % kWarp);
-  const InverseTransform intt(threadIdx.x % kWarp);
   const auto prefetch = [&](const Warp<>& warp) {
     warp.prefetch<K * K * packed_bytes(16)>(k.matrix);
     warp.prefetch<KpkeParams(K).vector_bytes()>(k.t);
@@ -118,11 +116,13 @@ __global__ void __launch_bounds__(kBlock, 3)
   Noise::for_each_row(k, prefetch, [&](const Warp<>& warp, Noise noise) {
     constexpr KpkeParams p(K);
     const int16_t* matrix = k.matrix[warp.row];
+    const Transform ntt(warp.lane);
     Poly y[K];
 #pragma unroll
     for (int j = 0; j < K; ++j) y[j] = reduced(ntt(positive_noise<p.eta1>(warp, noise[j])));
     const Poly ty = Vector<K, 12>(warp, k.t[warp.row]).dot(warp, y);
     auto a = matrix_row<K>(warp, matrix, 0);
+    const InverseTransform intt(warp.lane);
     Destination<decltype(k.result)> c(warp, k.result);
     const Poly v = plus_noise(warp, intt(ty), noise[2 * K]) + message_poly(warp, k);
     c.put(warp, p.u_bytes(), compress<p.dv>(v));
@@ -178,7 +178,7 @@ void launch_encryption(const Kernel& k, Stream stream) {
 }
 
 // A block takes many rows of a large batch, so that a warp loads the transforms' tables only once.
-constexpr int kDecryptionRows = 32;
+constexpr int kDecryptionRows = 16;
 
 template <int K>
 __global__ void __launch_bounds__(kBlock, 4)

@@ -79,9 +79,9 @@ __global__ void __launch_bounds__(kUniformBlock) uniform_by_thread_vartime(const
       const int first = 3 * (i / 2);
       const uint32_t pair =
           __byte_perm(half(first / 4), half(first / 4 + 1), 0x2110 + first % 4 * 0x1111);
-      const uint16_t x = i % 2 ? pair >> 20 : pair & 0xfff;
+      const int x = i % 2 ? pair >> 20 : pair & 0xfff;
       *reinterpret_cast<int16_t*>(bytes + at) = x;
-      if (ptx::less_as_floats(x, kQ)) at += 2;
+      if (x < kQ) at += 2;
       if (i % kSlack == kSlack - 1 && at > end) at = end;
     }
   }

@@ -25,11 +25,6 @@ inline uint32_t signs_of_halves(uint32_t first, uint32_t second) {
   return signs(__byte_perm(first, second, 0x7531));
 }
 
-inline bool less_as_floats(uint16_t a, uint16_t b) {
-  if (a >= 0x7c00 || b >= 0x7c00) __builtin_trap();
-  return a < b;
-}
-
 // Adds the products of a's rows and b's columns, over the eight words of each. It touches nothing
 // of the kernel's but registers, and sanitizers would make it many times slower.
 template <class A, class B>
