@@ -1,10 +1,11 @@
 """The memory of an operation, and of the process."""
 
+import contextlib
 import ctypes
 import gc
 import itertools
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,16 @@ from torch.profiler import ProfilerActivity, profile
 from torchpqc._runtime.shapes import as_tuple
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collections()  # Older tensors that were freed during the call would lower its peak.
 def scratch(call: Callable[[], Any], device: torch.device) -> int:
     """The peak in torch's allocator, less the inputs and the results."""
     if device.type == "cuda":
