@@ -1,4 +1,4 @@
-"""Rates that the host limits: by its threads, by its copies, and by Python's bytes."""
+"""Rates that the host limits: by its threads, and by Python's bytes."""
 
 import concurrent.futures
 import functools
@@ -11,7 +11,7 @@ import torch
 
 from torchpqc import KEM, Encapsulation, from_bytes, to_bytes
 
-from . import clock, streaming
+from . import clock
 from .options import Options
 from .results import Figure
 from .workloads import OWN_KEYS, Workload, Workloads
@@ -91,6 +91,3 @@ def limits(options: Options) -> Iterator[Figure]:
         own = Workloads(kem, options.device)
         for work in _through_bytes(own, options.batch or own.max_rows("encapsulate", 8192)):
             yield work.rate(f"{kem.name}, lists of bytes")
-        rows = streaming.batch(options, own)
-        work = next(streaming.workloads(own, rows, pinned=False, given=True))
-        yield work.rate(f"{kem.name}, stream from pageable memory, with out")

@@ -36,12 +36,12 @@ def _link(device: torch.device) -> float:
     return _PROBE_BYTES / clock.median(both, device, lambda arrived: bool(arrived.all()))
 
 
-def batch(options: Options, own: Workloads) -> int:
+def _batch(options: Options, own: Workloads) -> int:
     fitting = _MAX_BYTES // own.bytes_moved("keygen")
     return options.batch or min(options.rows(2_000_000, 32_768), fitting)
 
 
-def workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator[Workload]:
+def _workloads(own: Workloads, rows: int, pinned: bool, given: bool) -> Iterator[Workload]:
     kem, device, (pk, sk) = own.kem, own.device, own.keys(rows)
     ss, ct = kem.encapsulate(pk)
 
@@ -69,7 +69,7 @@ def host_to_host(options: Options) -> Iterator[Figure]:
     for kem in options.kems(["ML-KEM-768"]):
         own = Workloads(kem, options.device)
         for label, route in routes.items():
-            for work in workloads(own, batch(options, own), *route):
+            for work in _workloads(own, _batch(options, own), *route):
                 if options.wants(work.name):
                     yield work.rate(f"{kem.name}, {label}")
     if options.device.type == "cuda":
