@@ -16,7 +16,7 @@ from torchpqc._runtime.shapes import as_tuple
 
 
 @contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     gc.disable()
     try:
         yield
@@ -24,7 +24,7 @@ def _without_collections() -> Iterator[None]:
         gc.enable()
 
 
-@_without_collections()  # Older tensors that were freed during the call would lower its peak.
+@without_collections()  # Older tensors that were freed during the call would lower its peak.
 def scratch(call: Callable[[], Any], device: torch.device) -> int:
     """The peak in torch's allocator, less the inputs and the results."""
     if device.type == "cuda":

@@ -1,8 +1,9 @@
 """Interrupts at each point where a real one could come."""
 
-import gc
 import itertools
 import sys
+
+from harness.memory import without_collections
 
 
 def at_point(point, action, call):
@@ -17,15 +18,15 @@ def at_point(point, action, call):
             reached.append(point)
             action()
 
-    gc.disable()  # A collection runs other code's callbacks, which would swallow the interrupt.
-    try:
-        sys.setprofile(hook)
-        call()
-    except KeyboardInterrupt:
-        pass
-    finally:
-        sys.setprofile(None)
-        gc.enable()
+    # A collection runs other code's callbacks, which would swallow the interrupt.
+    with without_collections():
+        try:
+            sys.setprofile(hook)
+            call()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.setprofile(None)
     return bool(reached)
 
 
